@@ -1,0 +1,7 @@
+"""Classical machine learning, compiled, behind scikit-learn's API."""
+
+from ._lazy import lazy_exports
+
+__version__ = "0.1.0"
+__all__ = ["cluster", "metrics", "neighbors"]
+__getattr__, __dir__ = lazy_exports(__name__, {name: name for name in __all__})

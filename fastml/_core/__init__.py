@@ -1,0 +1,1 @@
+"""Compilation, vectors, threads and input handling. Knows no algorithm."""

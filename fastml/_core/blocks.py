@@ -1,0 +1,81 @@
+"""Cutting rows into blocks, and mapping over them.
+
+Costs are rough nanoseconds. Bounds follow from shapes and costs alone, and merges
+happen in block order, so results do not depend on the number of threads.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from .threads import checkpoint, run
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Handing a block to a thread costs about 50 us, and each block some Python.
+_SHORTEST_BLOCK = 150_000
+_AMPLE_BLOCK = 1_000_000
+_FEW_BLOCKS = 4
+_MANY_BLOCKS = 256
+# Ctrl-C is noticed only between kernel calls.
+_LONGEST_CALL = 50_000_000
+
+
+def _cut(start: int, stop: int, size: int) -> list[slice]:
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def split(
+    n_rows: int,
+    row_cost: float,
+    *,
+    at_least: int = 1,
+    at_most: int | None = None,
+    multiple: int = 1,
+) -> list[slice]:
+    """Return even blocks of rows, within about the given sizes."""
+    cost = n_rows * row_cost
+    wanted = max(min(cost / _SHORTEST_BLOCK, _FEW_BLOCKS), cost / _AMPLE_BLOCK)
+    count = int(min(wanted, _MANY_BLOCKS, n_rows / at_least))
+    if count < 2 and 0 < n_rows <= (at_most or n_rows):
+        return [slice(0, n_rows)]
+    # A power of two shares out evenly on most machines.
+    count = 1 << max(count.bit_length() - 1, 0)
+    while at_most is not None and n_rows > count * at_most:
+        count *= 2
+    return _cut(0, n_rows, max(-(-n_rows // (count * multiple)), 1) * multiple)
+
+
+def in_steps(rows: slice, row_cost: float, multiple: int = 1) -> Iterator[slice]:
+    """Yield parts of a block, each short enough for one kernel call."""
+    size = max(int(_LONGEST_CALL / (row_cost * multiple)), 1) * multiple
+    for part in _cut(rows.start, rows.stop, size):
+        checkpoint()
+        yield part
+
+
+def map_blocks(
+    work: Callable[[Task], Result], blocks: Sequence[Task], n_jobs: int | None
+) -> list[Result]:
+    """Return `work(block)` for each block, computed on the pool."""
+    results: list[Result] = []
+    run(work, blocks, results.append, n_jobs)
+    return results
+
+
+def merge_blocks(
+    statistics: Callable[[Task], Result],
+    blocks: Sequence[Task],
+    merge: Callable[[Result], Any],
+    n_jobs: int | None,
+) -> None:
+    """Pass each block's statistics to `merge` in order, without keeping them all."""
+    run(statistics, blocks, merge, n_jobs)
+
+
+def map_rows(
+    work: Callable[[slice], Result], n_rows: int, row_cost: float, n_jobs: int | None
+) -> list[Result]:
+    """Return `work(rows)` for blocks that are each short enough for one kernel call."""
+    longest = max(int(_LONGEST_CALL / row_cost), 1)
+    return map_blocks(work, split(n_rows, row_cost, at_most=longest), n_jobs)

@@ -1,0 +1,191 @@
+"""Turning whatever users pass as X into checked rows that kernels can trust."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import simd
+from .blocks import map_blocks, split
+from .jit import kernel
+from .memory import frozen, require_memory
+from .rows import Csr, Rows, from_scipy
+from .schema import DATETIME, DURATION, Schema, is_frame, read_frame, seconds
+
+# Squares of values in this range, and sums of them, stay well inside float64.
+LARGEST, SMALLEST = 1e100, 1e-100
+# A block that was just copied is still in the second-level cache for its check.
+_COPY_BYTES = 2**19
+
+
+class Matrix(NamedTuple):
+    """Checked rows, their columns, and whether the caller can still change them."""
+
+    rows: Rows
+    schema: Schema
+    is_shared: bool
+
+    def own_rows(self, n_jobs: int | None) -> Rows:
+        """Return the rows in memory that nobody else can write to."""
+        if not self.is_shared:
+            return self.rows
+        if isinstance(self.rows, Csr):
+            data, indices, indptr = (frozen(part.copy()) for part in self.rows[:3])
+            return Csr(data, indices, indptr, self.rows.shape)
+        return _copy(self.rows, n_jobs)
+
+
+@kernel
+def _largest_magnitude(values: np.ndarray) -> float:
+    """Return the largest magnitude of `values`, or NaN unless all are finite."""
+    largest = poison = simd.broadcast(0.0, 32)
+    for i in range(0, len(values), 32):
+        part = simd.convert(simd.load_within(values, i, 32), np.float64)
+        largest = simd.maximum(largest, simd.absolute(part))
+        poison = simd.fma(part, 0.0, poison)
+    result = 0.0
+    for i in range(32):
+        result = simd.maximum(result, simd.lane(largest, i))
+    return result + simd.lane_sum(poison)
+
+
+def _float_type(dtype: np.dtype) -> type:
+    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
+
+
+def _copy(array: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    dtype = np.dtype(_float_type(array.dtype))
+    require_memory(
+        array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows."
+    )
+    copy = np.empty(array.shape, dtype)
+    # Columns are turned into rows in pieces that fit the cache.
+    piece = (
+        len(copy) if array.flags.c_contiguous else _COPY_BYTES // copy.strides[0] + 8
+    )
+
+    def fill(rows: slice) -> None:
+        for start in range(rows.start, rows.stop, piece):
+            part = slice(start, min(start + piece, rows.stop))
+            copy[part] = array[part]
+
+    map_blocks(fill, split(len(copy), 0.1 * copy.strides[0]), n_jobs)
+    return frozen(copy)
+
+
+def is_sparse(data: Any) -> bool:
+    """Tell whether `data` is a SciPy sparse matrix, without importing SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
+def _check_shape_and_type(data: Any, argument: str) -> None:
+    if data.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {argument} is complex.")
+    if data.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array for {argument}, got shape {data.shape}. Reshape your "
+            "data with reshape(-1, 1) for one feature, or reshape(1, -1) for one sample."
+        )
+    if 0 in data.shape:
+        axis = "feature" if data.shape[0] else "sample"
+        raise ValueError(
+            f"{argument} is empty: 0 {axis}(s) (shape={data.shape}) while a minimum of 1 "
+            "is required."
+        )
+
+
+def _read_sparse(data: Any, argument: str) -> Csr:
+    _check_shape_and_type(data, argument)
+    # A new wrapper, since SciPy's checks and sorting work in place.
+    if data.format in ("csr", "csc"):
+        parts = (data.data, data.indices, data.indptr)
+        try:
+            data = type(data)(parts, shape=data.shape)
+            data.check_format()
+        except ValueError as error:
+            raise ValueError(f"{argument} is a broken sparse matrix: {error}") from None
+    matrix = data.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return from_scipy(matrix.astype(_float_type(matrix.dtype), copy=False))
+
+
+def as_numbers(data: Any, argument: str) -> np.ndarray:
+    """Return array-like `data` as an array of a numeric or a time type."""
+    if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
+        raise ValueError(f"{argument} has masked values. Impute or drop them first.")
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "USTV":
+            raise ValueError("it holds strings or records")
+        return array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{argument} must hold only numbers: {error}") from None
+
+
+def _read_dense(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
+    if type(data) is not np.ndarray and is_frame(data):
+        array, schema = read_frame(data, argument)
+        _check_shape_and_type(array, argument)
+        return array, schema
+    array = as_numbers(data, argument)
+    _check_shape_and_type(array, argument)
+    width = array.shape[1]
+    if array.dtype.kind in "Mm":
+        kind = DATETIME if array.dtype.kind == "M" else DURATION
+        return seconds(array), Schema(width, None, (kind,) * width)
+    return array, Schema(width)
+
+
+def _bad_value_error(matrix: Matrix, values: np.ndarray, argument: str) -> ValueError:
+    at = int(np.argmin(np.abs(values) <= np.float64(LARGEST)))
+    if isinstance(matrix.rows, Csr):
+        row = int(np.searchsorted(matrix.rows.indptr, at, "right")) - 1
+        column = int(matrix.rows.indices[at])
+    else:
+        row, column = divmod(at, matrix.schema.width)
+    name = matrix.schema.names[column] if matrix.schema.names else column
+    if np.isnan(values[at]):
+        cause, advice = "NaN", "Impute or drop missing values first."
+    elif np.isinf(values[at]):
+        cause, advice = "infinity", "All values must be finite."
+    else:
+        cause, advice = f"{values[at]:.3g}", f"Rescale it to below {LARGEST:g}."
+    return ValueError(
+        f"{argument} contains {cause} in row {row}, column {name!r}. {advice}"
+    )
+
+
+def read_matrix(
+    data: Any,
+    argument: str = "X",
+    n_jobs: int | None = None,
+    *,
+    sets_scale: bool = False,
+) -> Matrix:
+    """Check `data` and return it as rows, copied only if its storage needs that.
+
+    Data that `sets_scale` for a model is refused if all its squares would underflow.
+    """
+    if type(data) is not np.ndarray and is_sparse(data):
+        rows = _read_sparse(data, argument)
+        matrix, values = Matrix(rows, Schema(rows.shape[1]), True), rows.data
+    else:
+        array, schema = _read_dense(data, argument)
+        is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
+        is_ready = is_ready and array.flags.aligned
+        matrix = Matrix(
+            frozen(array) if is_ready else _copy(array, n_jobs), schema, is_ready
+        )
+        values = matrix.rows.reshape(-1)
+    blocks = split(len(values), 0.04 * values.itemsize)
+    peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+    if not all(peak <= LARGEST for peak in peaks):
+        raise _bad_value_error(matrix, values, argument)
+    if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
+        raise ValueError(
+            f"All values of {argument} are below {SMALLEST:g} in size. Rescale them."
+        )
+    return matrix

@@ -1,0 +1,46 @@
+"""Reporting an iterative fit to scikit-learn's callbacks and to a progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# Returns the attributes that would make a model of the fit so far.
+Snapshot = Callable[[], dict[str, Any]]
+
+
+class Progress:
+    """One task of a fit. `data` is what callbacks are shown: X, y and metadata."""
+
+    def __init__(self, estimator: Any, context: Any, data: dict[str, Any]) -> None:
+        self._estimator, self._context, self._data = estimator, context, data
+        self.snapshot: Snapshot | None = None
+        self.should_stop = False
+
+    @contextmanager
+    def running(self) -> Iterator["Progress"]:
+        """Tell callbacks of this task's start and end. They may set `should_stop`."""
+        self._context.call_on_fit_task_begin(estimator=self._estimator, **self._data)
+        yield self
+        self.should_stop = self._context.call_on_fit_task_end(
+            estimator=self._estimator,
+            reconstruction_attributes=self.snapshot,
+            **self._data,
+        )
+
+    def subtask(self, name: str, n_steps: int = 0) -> "Progress":
+        """Return the next task within this one."""
+        context = self._context.subcontext(task_name=name, max_subtasks=n_steps)
+        return Progress(self._estimator, context, self._data)
+
+    @contextmanager
+    def bar(self, total: int) -> Iterator[Callable[[], Any]]:
+        """Yield a function that counts a step, on a tqdm bar if `verbose` is set."""
+        if not self._estimator.verbose:
+            yield lambda: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(total=total, desc=type(self._estimator).__name__) as bar:
+            yield bar.update
+            # Converging early is finishing.
+            bar.total = bar.n

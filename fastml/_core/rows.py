@@ -1,0 +1,104 @@
+"""A matrix as kernels see it, dense or sparse, and the accessors that serve both."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .jit import generic
+from .memory import frozen
+
+
+class Csr(NamedTuple):
+    """Sparse rows, with int64 indices that are sorted and distinct within each row."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    shape: tuple[int, int]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.data.dtype
+
+
+# Read-only, C-ordered, and float32 or float64.
+Rows: TypeAlias = Any
+
+
+@generic
+def entry_range(rows: np.ndarray, i: int) -> tuple[int, int]:
+    """Return the first position of row `i`'s stored entries, and one past the last."""
+    return 0, rows.shape[1]
+
+
+@entry_range.register
+def _sparse_entry_range(rows: Csr, i: int) -> tuple[int, int]:
+    return rows.indptr[i], rows.indptr[i + 1]
+
+
+@generic
+def entry(rows: np.ndarray, i: int, position: int) -> tuple[Any, Any]:
+    """Return the column and the float64 value of a stored entry of row `i`."""
+    return np.uintp(position), np.float64(rows[i, np.uintp(position)])
+
+
+@entry.register
+def _sparse_entry(rows: Csr, i: int, position: int) -> tuple[Any, Any]:
+    at = np.uintp(position)
+    return np.uintp(rows.indices[at]), np.float64(rows.data[at])
+
+
+def row_width(rows: Rows) -> float:
+    """Return the mean number of stored entries in a row, and at least 1."""
+    if isinstance(rows, Csr):
+        return max(len(rows.data) / rows.shape[0], 1)
+    return rows.shape[1]
+
+
+def from_scipy(matrix: Any) -> Csr:
+    """Return the rows of a CSR matrix in canonical form, sharing what they can."""
+    indices = (
+        part.astype(np.int64, copy=False) for part in (matrix.indices, matrix.indptr)
+    )
+    parts = (
+        frozen(np.require(part, requirements="CA")) for part in (matrix.data, *indices)
+    )
+    return Csr(*parts, shape=(int(matrix.shape[0]), int(matrix.shape[1])))  # type: ignore[misc]
+
+
+def to_scipy(rows: Rows) -> Any:
+    """Return `rows` as a `scipy.sparse.csr_array`."""
+    from scipy.sparse import csr_array
+
+    return (
+        csr_array(rows[:3], shape=rows.shape)
+        if isinstance(rows, Csr)
+        else csr_array(rows)
+    )
+
+
+def as_sparse(rows: Rows) -> Csr:
+    """Return `rows` in sparse form."""
+    return rows if isinstance(rows, Csr) else from_scipy(to_scipy(rows))
+
+
+def as_dense(rows: Rows) -> np.ndarray:
+    """Return `rows` in dense form."""
+    return frozen(to_scipy(rows).toarray()) if isinstance(rows, Csr) else rows
+
+
+def take(rows: Rows, picks: slice | np.ndarray) -> Rows:
+    """Return some rows, stored as `rows` are. A slice shares their memory."""
+    if not isinstance(rows, Csr):
+        return frozen(rows[picks])
+    starts, stops = rows.indptr[:-1][picks], rows.indptr[1:][picks]
+    indptr = np.zeros(len(starts) + 1, np.int64)
+    np.cumsum(stops - starts, out=indptr[1:])
+    if isinstance(picks, slice):
+        positions = slice(starts[0], stops[-1])
+    else:
+        positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(
+            indptr[-1]
+        )
+    data, indices = frozen(rows.data[positions]), frozen(rows.indices[positions])
+    return Csr(data, indices, frozen(indptr), (len(starts), rows.shape[1]))

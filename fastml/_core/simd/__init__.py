@@ -1,0 +1,30 @@
+"""Explicit vectors for kernels: written once, lowered to AVX-512, AVX2, SSE or NEON.
+
+Vectors take `+ - * /` and `< <= > !=`, with each other and with scalars.
+"""
+
+from .arithmetic import absolute, add_pair_products, fma, maximum, minimum, sqrt, where
+from .elementary import exp, log, power, rint
+from .lanes import (
+    bits,
+    broadcast,
+    broadcast_row,
+    convert,
+    lane,
+    lane_min,
+    lane_sum,
+    low_bits,
+    lowest_bit,
+    reinterpret,
+)
+from .memory import (
+    SQUARE,
+    load,
+    load_row,
+    load_within,
+    store,
+    store_within,
+    transpose_words,
+)
+from .target import REGISTER_BYTES, TILE_BYTES
+from .vector import Vector

@@ -1,0 +1,79 @@
+"""Exponentials, logarithms and powers of float64 vectors, to a few ulp."""
+
+import math
+
+import numpy as np
+
+from ..jit import inline
+from .arithmetic import fma, maximum, minimum, where
+from .lanes import convert, reinterpret
+from .vector import Vector
+
+# ln 2 in two parts, the first short enough that whole multiples of it are exact.
+_LN2_HIGH = 45426 / 65536
+_LN2_LOW = 1.4286068203094173e-06
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2.0**52
+_MANTISSA = 2**52
+_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_ATANH_SERIES = tuple(2 / n for n in range(21, 0, -2))
+
+
+@inline
+def rint(value: Vector) -> Vector:
+    """Return the nearest whole number, for magnitudes below 2**51."""
+    return (value + _ROUNDER) - _ROUNDER
+
+
+@inline
+def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    total = x - x
+    for coefficient in coefficients:
+        total = fma(total, x, coefficient)
+    return total
+
+
+@inline
+def _two_to(exponent: Vector) -> Vector:
+    return reinterpret((convert(exponent, np.int64) + 1023) * _MANTISSA, np.float64)
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """Return e ** x, for any x but NaN."""
+    x = minimum(maximum(x, -750.0), 750.0)
+    doublings = rint(x * _LOG2_E)
+    rest = (x - doublings * _LN2_HIGH) - doublings * _LN2_LOW
+    # Two factors, so that overflow and gradual underflow come out by themselves.
+    half = rint(doublings * 0.5)
+    return _polynomial(rest, _EXP_SERIES) * _two_to(half) * _two_to(doublings - half)
+
+
+@inline
+def log(x: Vector) -> Vector:
+    """Return the natural logarithm of positive, finite x."""
+    subnormal = x < 2.0**-1022
+    word = reinterpret(where(subnormal, x * 2.0**64, x), np.int64)
+    # Splits x into 2**exponent times a factor between sqrt(1/2) and sqrt(2).
+    exponent = (word + (1023 * _MANTISSA - _SQRT_HALF_BITS)) / _MANTISSA - 1023
+    factor = reinterpret(word - exponent * _MANTISSA, np.float64)
+    doublings = convert(where(subnormal, exponent - 64, exponent), np.float64)
+    ratio = (factor - 1.0) / (factor + 1.0)
+    rest = ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
+    return doublings * _LN2_HIGH + (rest + doublings * _LN2_LOW)
+
+
+@inline
+def power(base: Vector, exponent: float) -> Vector:
+    """Return finite `base >= 0` to a positive power, by squaring if that is whole."""
+    if exponent > 64 or exponent != int(exponent):
+        return where(base > 0.0, exp(log(base) * exponent), base)
+    result = base
+    remaining = int(exponent) - 1
+    while remaining:
+        if remaining & 1:
+            result = result * base
+        base = base * base
+        remaining >>= 1
+    return result

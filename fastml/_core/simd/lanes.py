@@ -1,0 +1,125 @@
+"""Making vectors, changing their element type, and reading their lanes."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from .target import TILE_BYTES
+from .vector import Lowering, VectorType, call_llvm, splat
+
+
+def _broadcast(value: Any, lanes: int, *others: Any) -> Lowering:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return splat(builder, args[0], lanes)
+
+    dtype = types.unliteral(value)
+    return VectorType(dtype, lanes)(dtype, *others), generate
+
+
+@intrinsic(prefer_literal=True)
+def broadcast(typing: Any, value: Any, lanes: Any) -> Lowering:
+    """Return `value` in each of a constant number of lanes."""
+    return _broadcast(value, lanes.literal_value, lanes)
+
+
+@intrinsic
+def broadcast_row(typing: Any, value: Any) -> Lowering:
+    """Return `value` in each lane of a tile row."""
+    return _broadcast(value, 8 * TILE_BYTES // value.bitwidth)
+
+
+@intrinsic
+def convert(typing: Any, vector: Any, dtype: Any) -> Lowering:
+    """Return `vector` with its lanes cast to a NumPy scalar type, as C would."""
+    source, target = vector.dtype, dtype.instance_type
+    from_float, to_float = (isinstance(t, types.Float) for t in (source, target))
+    if from_float != to_float:
+        instruction = "fptosi" if from_float else "sitofp"
+    elif target.bitwidth > source.bitwidth:
+        instruction = "fpext" if to_float else "sext"
+    else:
+        instruction = "fptrunc" if to_float else "trunc"
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = context.get_value_type(signature.return_type)
+        return getattr(builder, instruction)(args[0], result)
+
+    return VectorType(target, vector.lanes)(vector, dtype), generate
+
+
+@intrinsic
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Lowering:
+    """Return the bytes of `vector` as lanes of another NumPy scalar type."""
+    target = dtype.instance_type
+    lanes = vector.lanes * vector.dtype.bitwidth // target.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return VectorType(target, lanes)(vector, dtype), generate
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Lowering:
+    """Return one lane of `vector`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return vector.dtype(vector, types.intp), generate
+
+
+def _reduction(vector: Any, name: str, flag: str, *start: float) -> Lowering:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        operands = [*map(kind.element, start), args[0]]
+        return call_llvm(builder, name, kind.element, operands, kind, fastmath=(flag,))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def lane_sum(typing: Any, vector: Any) -> Lowering:
+    """Return the sum of float lanes, in whichever fixed order is fastest."""
+    return _reduction(vector, "vector.reduce.fadd", "reassoc", -0.0)
+
+
+@intrinsic
+def lane_min(typing: Any, vector: Any) -> Lowering:
+    """Return the smallest of float lanes, none of which may be NaN."""
+    return _reduction(vector, "vector.reduce.fmin", "nnan")
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Lowering:
+    """Return an int64 whose bit i tells whether a comparison held in lane i."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        packed = builder.bitcast(args[0], ir.IntType(mask.lanes))
+        return builder.zext(packed, ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def low_bits(typing: Any, count: Any) -> Lowering:
+    """Return an int64 with its lowest `count` bits set. `count` must be positive."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = args[0].type
+        kept = call_llvm(builder, "smin", word, [args[0], word(64)])
+        return builder.lshr(word(-1), builder.sub(word(64), kept))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Lowering:
+    """Return the position of the lowest set bit of a non-zero int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate

@@ -1,0 +1,118 @@
+"""Checking what comes with each row: class labels, numeric targets and weights."""
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from .inputs import LARGEST, is_sparse, as_numbers
+from .memory import frozen
+from .schema import is_frame, read_frame
+
+
+def _check_targets_shape(y: np.ndarray, n_rows: int) -> None:
+    if y.ndim not in (1, 2) or 0 in y.shape[1:]:
+        raise ValueError(f"y should be a 1d array or a 2d array, got shape {y.shape}.")
+    if len(y) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}."
+        )
+
+
+def _dense_targets(y: Any) -> Any:
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None."
+        )
+    return y.toarray() if is_sparse(y) else y
+
+
+def _check_real_and_finite(values: np.ndarray, argument: str) -> None:
+    if values.dtype.kind not in "fiub":
+        raise ValueError(f"{argument} must hold real numbers, got {values.dtype}.")
+    if not np.isfinite(values).all():
+        cause = "NaN" if np.isnan(values).any() else "infinity"
+        raise ValueError(f"{argument} contains {cause}.")
+
+
+def read_values(y: Any, n_rows: int) -> np.ndarray:
+    """Return a float copy of regression targets, with one axis or two."""
+    y = _dense_targets(y)
+    values = read_frame(y, "y")[0] if is_frame(y) else as_numbers(y, "y")
+    _check_targets_shape(values, n_rows)
+    _check_real_and_finite(values, "y")
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    return frozen(np.array(values, dtype, order="C"))
+
+
+def _code_objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    items = labels.tolist()
+    distinct = dict.fromkeys(items)
+    if not any(all(isinstance(v, kind) for v in distinct) for kind in (str, bytes)):
+        if all(isinstance(value, bool) for value in distinct):
+            return _code(labels.astype(bool))
+        found = sorted({type(value).__name__ for value in distinct})
+        raise ValueError(
+            f"Unknown label type: y holds objects of type {', '.join(found)}. Labels must "
+            "be all strings or of a numeric dtype, with none missing (NaN or None)."
+        )
+    classes = sorted(distinct)
+    code_of = {label: code for code, label in enumerate(classes)}
+    codes = np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+    return np.array(classes, object), codes
+
+
+def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if labels.dtype == object:
+        return _code_objects(labels)
+    classes = np.unique(labels)
+    if classes.dtype.kind in "fc":
+        _check_real_and_finite(classes, "y")
+        if (classes != np.floor(classes)).any():
+            raise ValueError(
+                "Unknown label type: continuous. y holds fractions, so use a regressor."
+            )
+    return classes, np.searchsorted(classes, labels)
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return each output's sorted classes, and codes shaped (n_outputs, n_rows)."""
+    labels = np.asarray(_dense_targets(y))
+    _check_targets_shape(labels, n_rows)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy would turn a NaN among strings into a class named "nan".
+        _code_objects(np.array(y, object).ravel())
+    if labels.shape[1:] == (1,):
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+            stacklevel=3,
+        )
+    classes, codes = zip(*map(_code, labels.reshape(n_rows, -1).T), strict=True)
+    return list(classes), frozen(np.array(codes))
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one non-negative float64 weight for each row."""
+    if sample_weight is None:
+        return frozen(np.ones(n_rows))
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = as_numbers(sample_weight, "sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, expected ({n_rows},)."
+        )
+    _check_real_and_finite(weights, "sample_weight")
+    weights = np.require(weights, np.float64, "CA")
+    if weights.min() < 0:
+        raise ValueError("Negative values in sample_weight are not allowed.")
+    if not weights.any():
+        raise ValueError(
+            "sample_weight must hold at least one weight that is not zero."
+        )
+    if not LARGEST**-0.5 <= weights.max() <= LARGEST**0.5:
+        raise ValueError("The largest sample_weight must be between 1e-50 and 1e50.")
+    return frozen(weights)

@@ -1,0 +1,53 @@
+"""Choosing between a k-d tree and brute force, from the data and never from a clock."""
+
+import numpy as np
+
+from .._core.inputs import Matrix
+from .._core.memory import frozen
+from .._core.rows import Csr
+from .brute import BruteIndex
+from .collectors import Nearest
+from .kdbuild import build_tree
+from .kdtree import KdTree
+from .metrics import Cosine, Hamming, Metric
+
+_ALWAYS_TREE_FEATURES = 5
+_NEVER_TREE_FEATURES = 64
+_FEWEST_PROBED_ROWS = 8192
+_PROBE_SHARE = 32
+_PROBE_QUERIES = 16
+
+
+def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
+    """Judge by how much of a small tree, over a sample of the rows, a query visits."""
+    n_rows, n_features = rows.shape
+    if n_features <= _ALWAYS_TREE_FEATURES:
+        return True
+    if n_features > _NEVER_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
+        return False
+    stride = max(min(_PROBE_SHARE, n_rows // 2048), n_rows // 2**15) | 1
+    sample = rows[::stride]
+    tree = build_tree(metric, sample, n_jobs=1)
+    queries = frozen(rows[1 :: len(sample) // _PROBE_QUERIES * stride].copy())
+    found = Nearest.empty(len(queries), min(k, 64)).cleared()
+    n_visits = tree.search(queries, found) / len(queries)
+    # Visits grow in step with a tree that is searched in full, and not at all with one
+    # that is barely touched.
+    growth = stride ** ((n_visits / (len(tree.starts) - 1)) ** 0.4)
+    tree_cost = n_visits * growth * tree.visit_cost()
+    return tree_cost < BruteIndex(metric, rows).query_cost(min(k, 64))
+
+
+def build_index(
+    metric: Metric, data: Matrix, algorithm: str, k: int, n_jobs: int | None
+) -> BruteIndex | KdTree:
+    """Return an index that owns a copy of the rows. `algorithm` is only a hint."""
+    rows = data.rows
+    can_prune = not isinstance(rows, Csr) and not isinstance(metric, Cosine | Hamming)
+    if (
+        can_prune
+        and algorithm != "brute"
+        and (algorithm != "auto" or _tree_is_faster(metric, rows, k))
+    ):
+        return build_tree(metric, rows, n_jobs)
+    return BruteIndex(metric, data.own_rows(n_jobs))

@@ -1,0 +1,63 @@
+"""Building a k-d tree on all threads: the top level by level, then whole subtrees."""
+
+import math
+
+import numpy as np
+
+from .._core.blocks import map_blocks, split
+from .._core.memory import aligned_zeros
+from ._kdbuild import bound_nodes, split_nodes
+from .kdtree import FAN, LEAF_LANES, KdTree
+from .metrics import Metric
+
+_MOST_MEAN_LEAF = 48
+# Subtrees of up to this many values are built in one call.
+_SMALL_SUBTREE = 2**14
+_LARGE_SUBTREE = 2**21
+
+
+def _unsplit_tree(
+    metric: Metric, rows: np.ndarray, depth: int, n_jobs: int | None
+) -> KdTree:
+    (n_points, n_features), n_leaves = rows.shape, 2**depth
+    points = np.empty((n_features, n_points + LEAF_LANES), rows.dtype)
+    points[:, n_points:] = 0
+    ids = np.empty(n_points, np.int64)
+
+    def fill(part: slice) -> None:
+        points[:, part] = rows[part].T
+        ids[part] = np.arange(part.start, part.stop)
+
+    map_blocks(
+        fill, split(n_points, n_features, at_most=2**17 // n_features + 16), n_jobs
+    )
+    starts = np.zeros(n_leaves + 1, np.int64)
+    starts[-1] = n_points
+    n_nodes = max(2 * n_leaves, 2 * FAN)
+    lows, highs = aligned_zeros((2, n_features, n_nodes), rows.dtype)
+    features, thresholds = np.zeros(n_leaves, np.int64), np.zeros(n_leaves, rows.dtype)
+    least_ids = np.empty(n_nodes, np.int64)
+    return KdTree(
+        metric, points, ids, starts, features, thresholds, lows, highs, least_ids
+    )
+
+
+def build_tree(metric: Metric, rows: np.ndarray, n_jobs: int | None) -> KdTree:
+    """Return a tree over a copy of dense `rows`."""
+    depth = max(math.ceil(math.log2(len(rows) / _MOST_MEAN_LEAF)), 0)
+    tree = _unsplit_tree(metric, rows, depth, n_jobs)
+    splits = (tree.points, tree.ids, tree.starts, tree.features, tree.thresholds)
+    boxes = (tree.points, tree.ids, tree.starts, tree.lows, tree.highs, tree.least_ids)
+    n_subtrees = max(min(rows.size / _SMALL_SUBTREE, 16), rows.size / _LARGE_SUBTREE, 1)
+    top_depth = min(int(math.log2(n_subtrees)), depth)
+
+    def finish_subtree(node: int) -> None:
+        split_nodes(*splits, node, depth - top_depth)
+        bound_nodes(*boxes, node, depth - top_depth + 1)
+
+    for level in range(top_depth):
+        nodes = range(2**level, 2 ** (level + 1))
+        map_blocks(lambda node: split_nodes(*splits, node, 1), nodes, n_jobs)
+    map_blocks(finish_subtree, range(2**top_depth, 2 ** (top_depth + 1)), n_jobs)
+    bound_nodes(*boxes, 1, top_depth)
+    return tree

@@ -1,0 +1,73 @@
+"""A panel of sparse points, one in each lane, against one sparse row at a time.
+
+Only the row's stored entries are visited. The features that it lacks add what they
+would against zero: each point's `whole` total, less the part that the row covers. That
+subtraction cancels, so a score is right only to within SLACK times the `whole`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import inline, kernel
+from .._core.memory import aligned_zeros
+from .._core.rows import Csr, entry, entry_range
+from .._core.simd import Vector
+from .exact import row_scale
+from .metrics import Metric, merge, remainder, step
+from .tiles import FLOAT_LANES
+
+
+class SparsePanel(NamedTuple):
+    """Lines for only those features that some point has. Line 0 is all zeros."""
+
+    line_of: np.ndarray
+    lines: np.ndarray
+    wholes: np.ndarray
+
+
+@kernel
+def _fill_panel(metric: Metric, points: Csr, panel: SparsePanel) -> None:
+    n_lines = 1
+    for i in range(points.shape[0]):
+        scale = row_scale(metric, points, i)
+        start, stop = entry_range(points, i)
+        for position in range(start, stop):
+            column, value = entry(points, i, position)
+            if panel.line_of[column] == 0:
+                panel.line_of[column] = n_lines
+                n_lines += 1
+            panel.lines[panel.line_of[column], i] = value * scale
+    wholes = simd.broadcast_row(0.0)
+    for line in range(n_lines):
+        wholes = step(metric, wholes, simd.load_row(panel.lines, (line, 0)), 0.0)
+    simd.store(panel.wholes, 0, wholes)
+
+
+def sparse_panel(metric: Metric, points: Csr) -> SparsePanel:
+    """Return a panel of at most FLOAT_LANES points."""
+    n_lines = min(len(points.data), points.shape[1]) + 1
+    panel = SparsePanel(
+        np.zeros(points.shape[1], np.int32),
+        aligned_zeros((n_lines, FLOAT_LANES), np.float64),
+        np.empty(FLOAT_LANES),
+    )
+    _fill_panel(metric, points, panel)
+    return panel
+
+
+@inline
+def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> Vector:
+    """Return the total of `rows[i]` against each lane."""
+    inside = covered = simd.broadcast_row(0.0)
+    scale = row_scale(metric, rows, i)
+    start, stop = entry_range(rows, i)
+    for position in range(start, stop):
+        column, value = entry(rows, i, position)
+        line = simd.load_row(panel.lines, (panel.line_of[column], 0))
+        inside = step(metric, inside, line, value * scale)
+        covered = step(metric, covered, line, 0.0)
+    return merge(
+        metric, inside, remainder(metric, simd.load_row(panel.wholes, 0), covered)
+    )

@@ -1,0 +1,75 @@
+"""The register tile: a panel of points, one in each lane, against six rows at a time.
+
+A panel has one line for each feature, and as many lanes as a tile row. Each line that is
+loaded meets six broadcast values, so the arithmetic units, not memory, set the pace.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import generic, inline
+from .._core.memory import aligned_zeros
+from .metrics import step
+
+TILE_ROWS = 6
+# Rows scored between two reductions: their scores stay in the first-level cache.
+STRIP_ROWS = 8 * TILE_ROWS
+FLOAT_LANES = simd.TILE_BYTES // 8
+WORD_LANES = simd.TILE_BYTES // 4
+
+
+@generic
+def initial(rule: Any, row: int) -> Any:
+    """Return the value that a row's totals start from."""
+    return 0.0
+
+
+@inline
+def score_tiles(
+    rule: Any,
+    panel: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    stop: int,
+    out: np.ndarray,
+) -> None:
+    """Set `out[r - start, lane]` to the total of `rows[r]` against each lane."""
+    last = stop - 1
+    for r0 in range(start, stop, TILE_ROWS):
+        # A short last tile repeats its last row.
+        r1, r2 = simd.minimum(r0 + 1, last), simd.minimum(r0 + 2, last)
+        r3, r4 = simd.minimum(r0 + 3, last), simd.minimum(r0 + 4, last)
+        r5 = simd.minimum(r0 + 5, last)
+        t0 = simd.broadcast_row(initial(rule, r0))
+        t1 = simd.broadcast_row(initial(rule, r1))
+        t2 = simd.broadcast_row(initial(rule, r2))
+        t3 = simd.broadcast_row(initial(rule, r3))
+        t4 = simd.broadcast_row(initial(rule, r4))
+        t5 = simd.broadcast_row(initial(rule, r5))
+        for j in range(rows.shape[1]):
+            line = simd.load_row(panel, (j, 0))
+            t0 = step(rule, t0, line, rows[r0, j])
+            t1 = step(rule, t1, line, rows[r1, j])
+            t2 = step(rule, t2, line, rows[r2, j])
+            t3 = step(rule, t3, line, rows[r3, j])
+            t4 = step(rule, t4, line, rows[r4, j])
+            t5 = step(rule, t5, line, rows[r5, j])
+        simd.store(out, (r0 - start, 0), t0)
+        simd.store(out, (r1 - start, 0), t1)
+        simd.store(out, (r2 - start, 0), t2)
+        simd.store(out, (r3 - start, 0), t3)
+        simd.store(out, (r4 - start, 0), t4)
+        simd.store(out, (r5 - start, 0), t5)
+
+
+def float_panels(rows: np.ndarray) -> np.ndarray:
+    """Return dense rows as float64 panels, shaped (n_panels, n_features, lanes)."""
+    n_rows, width = rows.shape
+    n_full, n_left = divmod(n_rows, FLOAT_LANES)
+    panels = aligned_zeros((n_full + (n_left > 0), width, FLOAT_LANES), np.float64)
+    by_point = panels.transpose(0, 2, 1)
+    by_point[:n_full] = rows[: n_rows - n_left].reshape(n_full, FLOAT_LANES, width)
+    by_point[n_full:, :n_left] = rows[n_rows - n_left :]
+    return panels

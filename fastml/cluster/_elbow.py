@@ -1,0 +1,112 @@
+"""Choosing the number of clusters from the curve of inertia against k."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.inputs import read_matrix
+from .._core.parameters import check_integer, refuse
+from .._core.rows import Csr, to_scipy
+from ._kmeans import KMeans
+
+# Normal, uniform and exponential noise in 1 to 50 dimensions bends by less than this.
+_CLEAR_BEND = 3.0
+
+
+class Elbow(NamedTuple):
+    """The result of :func:`elbow`. Printing it gives the curve and the verdict.
+
+    Attributes
+    ----------
+    ks : ndarray of shape (n_ks,)
+        The numbers of clusters tried, ascending.
+    inertias : ndarray of shape (n_ks,)
+        The inertia of each.
+    k : int or None
+        The suggested number of clusters, or None if there is no clear knee.
+    bend : float
+        How many times more steeply the curve falls into its sharpest knee than out.
+
+    Examples
+    --------
+    >>> from fastml.cluster import elbow
+    >>> print(elbow([[0], [1], [100], [101]], [1, 2, 3], random_state=0))
+        k  inertia
+        1  10001
+        2  1
+        3  0.5
+    The knee is at k=2.
+    """
+
+    ks: np.ndarray
+    inertias: np.ndarray
+    k: int | None
+    bend: float
+
+    def __str__(self) -> str:
+        rows = [f"{k:5}  {inertia:.6g}" for k, inertia in zip(*self[:2], strict=True)]
+        verdict = f"The knee is at k={self.k}." if self.k else "There is no clear knee."
+        return "\n".join(["    k  inertia", *rows, verdict])
+
+
+def _bends(ks: np.ndarray, inertias: np.ndarray) -> np.ndarray:
+    """Return, for each inner k, the log-log slope into it over the steepest one after.
+
+    Data without clusters follows a power law, a straight line on these axes.
+    """
+    # An inertia of zero is a perfect fit, and one that rises is a poor local optimum.
+    floor = max(inertias[0] * 1e-12, np.finfo(float).tiny)
+    falling = np.minimum.accumulate(np.maximum(inertias, floor))
+    slopes = -np.diff(np.log(falling)) / np.diff(np.log(ks))
+    steepest_after = np.maximum.accumulate(slopes[::-1])[::-1][1:]
+    return slopes[:-1] / np.maximum(steepest_after, 0.02)
+
+
+def elbow(
+    X: Any,
+    ks: Iterable[int] = range(1, 11),
+    *,
+    sample_weight: Any = None,
+    **parameters: Any,
+) -> Elbow:
+    """Fit k-means for each k, and find the knee of the inertia curve.
+
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        The rows to cluster.
+    ks : iterable of int, default=range(1, 11)
+        At least three numbers of clusters. The knee is never the first or the last.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How many times each row counts.
+    **parameters
+        Passed to :class:`KMeans`. `n_init` is 3 unless given, since a poor run would
+        put a false bend in the curve.
+
+    Returns
+    -------
+    curve : Elbow
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from fastml.cluster import elbow
+    >>> X, _ = make_blobs(600, n_features=5, centers=4, random_state=0)
+    >>> elbow(X, range(1, 9), random_state=0).k
+    4
+    """
+    tried = sorted({check_integer("ks", k, 1) for k in ks})
+    if len(tried) < 3:
+        raise refuse("ks", tried, "at least three different numbers of clusters")
+    rows = read_matrix(X).rows
+    if tried[-1] > rows.shape[0]:
+        raise refuse("ks", tried, f"at most the number of rows, {rows.shape[0]}")
+    X = to_scipy(rows) if isinstance(rows, Csr) else rows
+    models = (KMeans(k, **{"n_init": 3, **parameters}) for k in tried)
+    inertias = np.array(
+        [m.fit(X, sample_weight=sample_weight).inertia_ for m in models]
+    )
+    bends = _bends(np.array(tried), inertias)
+    k = tried[bends.argmax() + 1] if bends.max() >= _CLEAR_BEND else None
+    return Elbow(np.array(tried), inertias, k, float(bends.max()))

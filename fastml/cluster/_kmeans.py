@@ -1,0 +1,342 @@
+"""The k-means estimator."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from .._core.estimator import Estimator
+from .._core.inputs import read_matrix
+from .._core.memory import require_memory
+from .._core.parameters import check_choice, check_integer, check_real, refuse
+from .._core.progress import Progress
+from .._core.rows import Csr, as_dense, to_scipy
+from .._core.schema import Schema
+from .._core.targets import read_weights
+from .._distance.metrics import SLACK, Euclidean
+from .._distance.pairwise import pairwise
+from ._lloyd import Lloyd
+from ._predictor import NearestCentre
+from ._screens import Points, prepare
+from ._seeding import kmeans_plusplus, random_rows
+
+# Bytes for each value of the centres: their copies, and the tables of sums.
+_CENTRE_BYTES = 48
+
+
+def _read_centres(given: Any, argument: str, n_features: int) -> np.ndarray:
+    centres = as_dense(read_matrix(given, argument, 1).rows)
+    if centres.shape[1] != n_features:
+        raise ValueError(
+            f"The shape of {argument}, {centres.shape}, does not match the number of "
+            f"features of the data, {n_features}."
+        )
+    return centres
+
+
+class KMeans(
+    CallbackSupportMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    ClusterMixin,
+    Estimator,
+):
+    """K-means clustering by Lloyd's algorithm, skipping work by exact bounds.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        Number of centres.
+    init : {"k-means++", "random"}, array-like or callable, default="k-means++"
+        The first centres: greedy k-means++, random rows, an array of shape
+        (n_clusters, n_features), or `init(X, n_clusters, random_state)`.
+    n_init : "auto" or int, default="auto"
+        Number of runs, of which the one with the least inertia is kept. "auto" is 10
+        for "random" or a callable, and otherwise 1.
+    max_iter : int, default=300
+        Most iterations in a run. Reaching it without converging warns.
+    tol : float, default=1e-4
+        A run ends when no label changes, or when the squared shifts of the centres sum
+        to at most `tol` times the mean variance of the features.
+    verbose : int, default=0
+        Whether to draw a progress bar.
+    random_state : int, RandomState or None, default=None
+        Seeds the first centres.
+    copy_x : bool, default=True
+        Accepted and unused: X is never changed.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Accepted and unused: both name the same result.
+    n_jobs : int, default=None
+        Number of threads. None means every core that the process may use.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+        Each row's nearest centre, the lowest of equally near ones.
+    inertia_ : float
+        Weighted sum of the squared distances to the nearest centres.
+    n_iter_ : int
+        Iterations of the run that was kept.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    Examples
+    --------
+    >>> from fastml.cluster import KMeans
+    >>> model = KMeans(2, random_state=0).fit([[0], [1], [10], [11]])
+    >>> model.cluster_centers_.ravel(), model.inertia_
+    (array([10.5,  0.5]), 1.0)
+    >>> model.predict([[3]])
+    array([1], dtype=int32)
+    """
+
+    cluster_centers_: np.ndarray
+    labels_: np.ndarray
+    inertia_: float
+    n_iter_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self, n_rows: int, n_features: int) -> None:
+        k = check_integer("n_clusters", self.n_clusters, 1)
+        check_integer("max_iter", self.max_iter, 1)
+        check_real("tol", self.tol)
+        check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        if not isinstance(self.copy_x, bool | np.bool_):
+            raise refuse("copy_x", self.copy_x, "True or False")
+        if not isinstance(self.verbose, np.bool_):
+            check_integer("verbose", self.verbose, 0)
+        if isinstance(self.init, str) or not (
+            callable(self.init) or np.ndim(self.init)
+        ):
+            check_choice(
+                "init", self.init, ("k-means++", "random"), ", centres or a callable"
+            )
+        if n_rows < k:
+            raise ValueError(f"n_samples={n_rows} should be >= n_clusters={k}.")
+        advice = "Lower n_clusters, or use fewer features."
+        require_memory(_CENTRE_BYTES * k * n_features, "The centres", advice)
+
+    def _count_runs(self) -> int:
+        is_given = not (isinstance(self.init, str) or callable(self.init))
+        if isinstance(self.n_init, str):
+            check_choice("n_init", self.n_init, ("auto",), " or an integer")
+            return 1 if is_given or self.init == "k-means++" else 10
+        n_runs = check_integer("n_init", self.n_init, 1)
+        if is_given and n_runs > 1:
+            message = (
+                f"init gives the centres, so there is one run, not n_init={n_runs}."
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return 1 if is_given else n_runs
+
+    def _first_centres(
+        self, points: Points, weights: np.ndarray, random: Any
+    ) -> np.ndarray:
+        rows, k, given = points.rows, int(self.n_clusters), self.init
+        if isinstance(given, str):
+            if given == "random":
+                return random_rows(points, weights, k, random)
+            return kmeans_plusplus(points, weights, k, random, self.n_jobs)
+        if callable(given):
+            X = to_scipy(rows) if isinstance(rows, Csr) else rows
+            given = given(X, k, random_state=random)
+        centres = _read_centres(given, "init", rows.shape[1])
+        if len(centres) != k:
+            raise ValueError(f"init has {len(centres)} centres, but n_clusters={k}.")
+        if np.abs(centres).max() > np.finfo(rows.dtype).max:
+            raise ValueError(f"init has values too large for X's type, {rows.dtype}.")
+        return centres.astype(rows.dtype)
+
+    def _converge(
+        self,
+        run: Lloyd,
+        schema: Schema,
+        progress: Progress,
+        count_step: Callable[[], Any],
+    ) -> bool:
+        """Iterate, and tell whether the run ended before it ran out of iterations."""
+
+        def snapshot() -> dict[str, Any]:
+            centres = run.centres.copy()
+            return {
+                "cluster_centers_": centres,
+                "n_iter_": run.n_iter,
+                "_schema": schema,
+            }
+
+        progress.snapshot = snapshot
+        for _ in range(self.max_iter):
+            with progress.subtask("iteration").running() as iteration:
+                has_converged = run.iterate(self.tol)
+                iteration.snapshot = snapshot
+            count_step()
+            if has_converged or iteration.should_stop:
+                return True
+        return False
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            The rows to cluster.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
+        rows, schema, _ = self._read_training(X)
+        self._check_parameters(*rows.shape)
+        n_runs, random = self._count_runs(), check_random_state(self.random_state)
+        weights = read_weights(sample_weight, rows.shape[0])
+        points = prepare(rows, self.n_jobs)
+        shown = {"X": X, "y": y, "metadata": None}
+        if sample_weight is not None:
+            shown["metadata"] = {"sample_weight": sample_weight}
+        fit = Progress(self, self._init_callback_context(max_subtasks=n_runs), shown)
+        best: dict[str, Any] = {}
+        with fit.running(), fit.bar(n_runs * self.max_iter) as count_step:
+            for _ in range(n_runs):
+                with fit.subtask("run", self.max_iter).running() as progress:
+                    centres = self._first_centres(points, weights, random)
+                    run = Lloyd(points, weights, centres, self.n_jobs)
+                    has_ended = self._converge(run, schema, progress, count_step)
+                    inertia = run.finish()
+                # The same clusters in another order differ only by rounding.
+                if not best or inertia < best["inertia_"] * (1 - SLACK):
+                    best_has_ended = has_ended
+                    best = {
+                        "cluster_centers_": run.centres,
+                        "labels_": run.labels,
+                        "inertia_": inertia,
+                        "n_iter_": run.n_iter,
+                    }
+                if progress.should_stop:
+                    break
+            fit.snapshot = lambda: {**best, "_schema": schema}
+        self._warn_of_poor_fit(best["labels_"], weights, best_has_ended)
+        return self._become_fitted(schema, **best)
+
+    def _warn_of_poor_fit(
+        self, labels: np.ndarray, weights: np.ndarray, has_ended: bool
+    ) -> None:
+        if not has_ended:
+            message = f"KMeans did not converge in max_iter={self.max_iter} iterations."
+            warnings.warn(
+                f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=4
+            )
+        n_used = np.count_nonzero(np.bincount(labels, weights))
+        if n_used < self.n_clusters:
+            warnings.warn(
+                f"Number of distinct clusters ({n_used}) found smaller than n_clusters "
+                f"({self.n_clusters}). X may have too few distinct rows.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _predictor(self) -> NearestCentre:
+        # Read anew for each call, so that edits to the centres take effect.
+        width = self._schema.width
+        return NearestCentre(
+            _read_centres(self.cluster_centers_, "cluster_centers_", width)
+        )
+
+    def fit_predict(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        """Fit as `fit` does, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit as `fit` does, and return `transform(X)`."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        rows = self._read_query(X)
+        return self._predictor().predict(rows, self.n_jobs)
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's Euclidean distance from each centre.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
+        rows = self._read_query(X)
+        return pairwise(Euclidean(), rows, self._predictor().centres, self.n_jobs)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the inertia of X, so that higher is better.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        score : float
+        """
+        rows = self._read_query(X)
+        weights = read_weights(sample_weight, rows.shape[0])
+        return -self._predictor().inertia(rows, weights, self.n_jobs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

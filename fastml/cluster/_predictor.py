@@ -1,0 +1,201 @@
+"""Giving each point its nearest centre. Ties go to the lowest centre.
+
+Hamerly's bound skips points whose label cannot have changed: a point's margin is how
+much nearer its centre is than any other, and `drift[c]` is the most that all moves of
+the centres so far can have taken from the margin of a point in cluster c.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import in_steps, map_blocks, map_rows, split
+from .._core.jit import inline, kernel
+from .._core.memory import frozen
+from .._core.rows import Csr, Rows, row_width, take
+from .._distance.brute import BruteIndex
+from .._distance.exact import distance, pair_cost
+from .._distance.metrics import SLACK, SquaredEuclidean
+from .._distance.search import nearest
+from ._screens import (
+    Points,
+    Scratch,
+    Screen,
+    at_least,
+    at_most,
+    limit,
+    measure,
+    prepare,
+    score_panel,
+)
+
+# Nanoseconds of exact distances that take less than preparing a screen.
+_DIRECT_COST = 100_000
+_BLOCK_VALUES = 2**22
+
+
+class Assignment(NamedTuple):
+    """Each point's label holds while `deadlines[i] > drift[labels[i]]`."""
+
+    labels: np.ndarray
+    deadlines: np.ndarray
+    drift: np.ndarray
+
+    @staticmethod
+    def unknown(n_points: int, n_centres: int) -> "Assignment":
+        return Assignment(
+            np.zeros(n_points, np.int32), np.zeros(n_points), np.zeros(n_centres)
+        )
+
+
+@inline
+def _find_leaders(scratch: Scratch) -> None:
+    scores = scratch.scores
+    best = simd.load_row(scores, (0, 0))
+    second = simd.maximum(best, simd.load_row(scores, (len(scores) - 1, 0)))
+    leader = simd.where(best < best, best, 0)
+    for centre in range(1, len(scores)):
+        score = simd.load_row(scores, (centre, 0))
+        leader = simd.where(score < best, centre, leader)
+        second = simd.minimum(second, simd.maximum(score, best))
+        best = simd.minimum(best, score)
+    simd.store(scratch.leaders, (0, 0), best)
+    simd.store(scratch.leaders, (1, 0), second)
+    simd.store(scratch.leaders, (2, 0), leader)
+
+
+@inline
+def _settle(screen: Screen, scratch: Scratch, lane: int, leader: int) -> int:
+    """Return the nearest centre of a point whose scores are too close to call."""
+    i, winner = scratch.picks[lane], leader
+    least = distance(SquaredEuclidean(), screen.rows, i, screen.centres, leader)
+    highest = limit(screen, i, least)
+    for centre in range(len(scratch.scores)):
+        if scratch.scores[centre, lane] <= highest and centre != leader:
+            squared = distance(
+                SquaredEuclidean(), screen.rows, i, screen.centres, centre
+            )
+            if squared < least or (squared == least and centre < winner):
+                winner, least = centre, squared
+    return winner
+
+
+@kernel
+def _assign(
+    screen: Screen, start: int, stop: int, scratch: Scratch, out: Assignment
+) -> None:
+    """Relabel the points in `start:stop` that are past their deadline."""
+    unseen = start
+    while unseen < stop:
+        count = 0
+        while unseen < stop and count < len(scratch.picks):
+            scratch.picks[count] = unseen
+            count += out.deadlines[unseen] <= out.drift[np.uintp(out.labels[unseen])]
+            unseen += 1
+        if count == 0:
+            break
+        score_panel(screen, count, scratch)
+        _find_leaders(scratch)
+        for lane in range(count):
+            i, label = scratch.picks[lane], int(scratch.leaders[2, lane])
+            own = at_most(screen, i, label, scratch.leaders[0, lane])
+            margin = at_least(screen, i, scratch.leaders[1, lane]) - own * (1 + SLACK)
+            if not margin > 0.0:
+                label, margin = _settle(screen, scratch, lane, label), 0.0
+            out.labels[i] = label
+            out.deadlines[i] = out.drift[label] + margin
+
+
+def assign(screen: Screen, block: slice, row_cost: float, out: Assignment) -> None:
+    """Bring the labels of one block of points up to date."""
+    scratch = screen.scratch()
+    for part in in_steps(block, row_cost):
+        _assign(screen, part.start, part.stop, scratch, out)
+
+
+@kernel
+def _measure_all(
+    screen: Screen, labels: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    for i in range(start, stop):
+        out[i] = measure(screen, i, labels[i])
+
+
+def squared_distances(
+    screen: Screen, labels: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """Return each point's squared distance from the centre that it is labelled with."""
+    out = np.empty(len(labels))
+    map_rows(
+        lambda part: _measure_all(screen, labels, part.start, part.stop, out),
+        len(labels),
+        4 + 0.2 * row_width(screen.rows),
+        n_jobs,
+    )
+    return out
+
+
+def inertia(
+    screen: Screen, labels: np.ndarray, weights: np.ndarray, n_jobs: int | None
+) -> float:
+    """Return the weighted sum of `squared_distances`."""
+    return float(np.einsum("i,i", squared_distances(screen, labels, n_jobs), weights))
+
+
+def label_points(points: Points, screen: Screen, n_jobs: int | None) -> np.ndarray:
+    """Return each point's nearest centre."""
+    n_points, n_centres = points.rows.shape[0], screen.centres.shape[0]
+    found, cost = Assignment.unknown(n_points, n_centres), points.row_cost(n_centres)
+    map_blocks(
+        lambda block: assign(screen, block, cost, found), split(n_points, cost), n_jobs
+    )
+    return found.labels
+
+
+class NearestCentre(NamedTuple):
+    """The fitted k-means model."""
+
+    centres: np.ndarray
+
+    def _each_block(self, rows: Rows, n_jobs: int | None, work: Any) -> list[Any]:
+        """Map `work(block, points, screen)` over blocks small enough to encode."""
+        n_rows = rows.shape[0]
+        if isinstance(rows, Csr):
+            blocks = [slice(0, n_rows)]
+        else:
+            cost = 20 + rows.shape[1] * (0.3 + 0.004 * len(self.centres))
+            at_least = min(8 * len(self.centres), n_rows // 4) + 1
+            blocks = split(
+                n_rows,
+                cost / 4,
+                at_least=at_least,
+                at_most=_BLOCK_VALUES // rows.shape[1] + at_least,
+            )
+
+        def run(block: slice) -> Any:
+            points = prepare(take(rows, block), n_jobs, self.centres)
+            return work(block, points, points.against(self.centres))
+
+        return map_blocks(run, blocks, n_jobs)
+
+    def predict(self, rows: Rows, n_jobs: int | None) -> np.ndarray:
+        """Return each row's nearest centre."""
+        metric, centres = SquaredEuclidean(), frozen(self.centres)
+        cost = rows.shape[0] * len(centres) * pair_cost(metric, centres)
+        if cost < _DIRECT_COST:
+            indices = nearest(BruteIndex(metric, centres), rows, 1, False, n_jobs)[1]
+            return indices.ravel().astype(np.int32)
+        return np.concatenate(
+            self._each_block(rows, n_jobs, lambda _, *pair: label_points(*pair, n_jobs))
+        )
+
+    def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
+        """Return the weighted sum of squared distances to the nearest centres."""
+
+        def block_inertia(block: slice, points: Points, screen: Screen) -> float:
+            return inertia(
+                screen, label_points(points, screen, n_jobs), weights[block], n_jobs
+            )
+
+        return sum(self._each_block(rows, n_jobs, block_inertia))

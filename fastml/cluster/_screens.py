@@ -1,0 +1,265 @@
+"""Cheap scores of points against centres, and the distances that a score allows.
+
+Points are prepared once for a whole fit, and `against(centres)` gives a screen. Dense
+points are scored as lattice codes, sparse ones by dot products.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import map_rows
+from .._core.jit import generic, kernel
+from .._core.memory import aligned_zeros, frozen
+from .._core.rows import Csr, Rows, entry, entry_range, row_width
+from .._distance.exact import distance
+from .._distance.lattice import (
+    Codes,
+    Lattice,
+    empty_codes,
+    encode,
+    fit_lattice,
+    pack_words,
+    panel_shape,
+    score_limit,
+    steps_apart,
+)
+from .._distance.metrics import SLACK, SquaredEuclidean
+from .._distance.tiles import FLOAT_LANES, WORD_LANES, score_tiles
+
+# Below this share of the squared norms, a dot product has too few digits left.
+_CANCELLED = 1e-4
+_DOT_LANES = 16
+# A column this many radii from zero is shifted before it is summed.
+_FAR_OFF = 1024
+
+
+class Scratch(NamedTuple):
+    """One thread's buffers, for a panel of points at a time."""
+
+    picks: np.ndarray  # the point in each lane
+    scores: np.ndarray  # (n_centres, lanes)
+    leaders: np.ndarray  # each lane's best score, second best, and best centre
+    work: np.ndarray
+
+
+def _scratch(n_centres: int, lanes: int, dtype: type, work: np.ndarray) -> Scratch:
+    lines = aligned_zeros((n_centres + 3, lanes), dtype)
+    return Scratch(np.zeros(lanes, np.intp), lines[3:], lines[:3], work)
+
+
+class DenseScreen(NamedTuple):
+    rows: np.ndarray
+    centres: np.ndarray
+    lattice: Lattice
+    codes: Codes
+    centre_codes: Codes
+    centre_error: float
+
+    def scratch(self) -> Scratch:
+        panel = aligned_zeros(panel_shape(self.codes), np.int32)
+        return _scratch(len(self.centres), WORD_LANES, np.int32, panel)
+
+
+class SparseScreen(NamedTuple):
+    rows: Csr
+    centres: Csr
+    norms: np.ndarray
+    centre_norms: np.ndarray
+    columns: np.ndarray  # the centres, dense and transposed
+
+    def scratch(self) -> Scratch:
+        return _scratch(len(self.centre_norms), FLOAT_LANES, np.float64, np.empty(0))
+
+
+Screen: TypeAlias = DenseScreen | SparseScreen
+
+
+class DensePoints:
+    """Dense rows with their codes, which take two bytes a value."""
+
+    lanes, score_type = WORD_LANES, np.int32
+
+    def __init__(
+        self, rows: np.ndarray, n_jobs: int | None, *others: np.ndarray
+    ) -> None:
+        self.rows = rows
+        self._lattice = lattice = fit_lattice(SquaredEuclidean(), rows, *others)
+        self._codes = codes = empty_codes(*rows.shape)
+        map_rows(
+            lambda part: encode(
+                SquaredEuclidean(), lattice, rows[part], 1.0, part.start, codes
+            ),
+            len(rows),
+            10 + 0.3 * rows.shape[1],
+            n_jobs,
+        )
+        self.norms = codes.norms
+        middle = lattice.origin[0]
+        self.origin = np.where(np.abs(middle) > _FAR_OFF * lattice.radius, middle, 0.0)
+
+    def row_cost(self, n_centres: int) -> float:
+        """Return rough nanoseconds to score one point."""
+        return (
+            4
+            + 0.1 * self.rows.shape[1]
+            + n_centres * (0.04 + 0.004 * self.rows.shape[1])
+        )
+
+    def against(self, centres: np.ndarray) -> DenseScreen:
+        """Return a screen for these centres, which have the rows' dtype."""
+        centres, codes = frozen(centres), empty_codes(*centres.shape)
+        encode(SquaredEuclidean(), self._lattice, centres, -1.0, 0, codes)
+        error = float(codes.errors.max())
+        return DenseScreen(self.rows, centres, self._lattice, self._codes, codes, error)
+
+
+@kernel
+def _fill_norms(rows: Csr, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        start, stop = entry_range(rows, i)
+        out[i] = 0.0
+        for position in range(start, stop):
+            out[i] += entry(rows, i, position)[1] ** 2
+
+
+@kernel
+def _compress(dense: np.ndarray, out: Csr) -> None:
+    count = 0
+    for i in range(len(dense)):
+        for j in range(dense.shape[1]):
+            out.data[count], out.indices[count] = dense[i, j], j
+            count += dense[i, j] != 0
+        out.indptr[i + 1] = count
+
+
+class SparsePoints:
+    """Sparse rows with their squared norms."""
+
+    lanes, score_type = FLOAT_LANES, np.float64
+
+    def __init__(self, rows: Csr) -> None:
+        self.rows = rows
+        self.norms = np.empty(rows.shape[0])
+        _fill_norms(rows, self.norms)
+        self.origin = np.zeros(rows.shape[1])
+
+    def row_cost(self, n_centres: int) -> float:
+        """Return rough nanoseconds to score one point."""
+        return 10 + n_centres + row_width(self.rows) * (1 + 0.1 * n_centres)
+
+    def against(self, centres: np.ndarray) -> SparseScreen:
+        """Return a screen for these centres, which have the rows' dtype."""
+        parts = (
+            np.empty(centres.size, centres.dtype),
+            np.empty(centres.size, np.int64),
+            np.zeros(len(centres) + 1, np.int64),
+        )
+        _compress(frozen(centres), Csr(*parts, centres.shape))
+        stored = Csr(
+            frozen(parts[0]), frozen(parts[1]), frozen(parts[2]), centres.shape
+        )
+        norms = np.empty(len(centres))
+        _fill_norms(stored, norms)
+        return SparseScreen(self.rows, stored, self.norms, norms, centres.T.copy())
+
+
+Points: TypeAlias = DensePoints | SparsePoints
+
+
+def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
+    """Return `rows` ready to be screened, against centres among them or the `others`."""
+    return (
+        SparsePoints(rows)
+        if isinstance(rows, Csr)
+        else DensePoints(rows, n_jobs, *others)
+    )
+
+
+@generic
+def score_panel(screen: DenseScreen, count: int, scratch: Scratch) -> None:
+    """Fill `scratch.scores` for the first `count` of `scratch.picks`."""
+    pack_words(screen.codes, scratch.picks, scratch.work)
+    centres = screen.centre_codes
+    score_tiles(
+        centres, scratch.work, centres.words, 0, len(screen.centres), scratch.scores
+    )
+
+
+@score_panel.register
+def _score_sparse_panel(screen: SparseScreen, count: int, scratch: Scratch) -> None:
+    """The score is |c|**2 - 2 x.c, lowered by the centre's share of the rounding."""
+    n_centres = len(screen.centre_norms)
+    for lane in range(count):
+        i = scratch.picks[lane]
+        start, stop = entry_range(screen.rows, i)
+        for first in range(0, n_centres, _DOT_LANES):
+            scores = simd.load_within(screen.centre_norms, first, _DOT_LANES) * (
+                1 - SLACK
+            )
+            for position in range(start, stop):
+                column, value = entry(screen.rows, i, position)
+                line = simd.load_within(screen.columns, (column, first), _DOT_LANES)
+                scores = simd.fma(simd.convert(line, np.float64), -2.0 * value, scores)
+            for centre in range(first, simd.minimum(first + _DOT_LANES, n_centres)):
+                scratch.scores[centre, lane] = simd.lane(scores, centre - first)
+
+
+@generic
+def at_least(screen: DenseScreen, i: int, score: Any) -> float:
+    """Return a distance that no centre with this score or more is nearer than."""
+    steps = steps_apart(screen.codes, i, score) - screen.codes.errors[i]
+    return (steps - screen.centre_error) / screen.lattice.scale
+
+
+@at_least.register
+def _sparse_at_least(screen: SparseScreen, i: int, score: Any) -> float:
+    return simd.sqrt(simd.maximum(score + screen.norms[i] * (1 - SLACK), 0.0))
+
+
+@generic
+def at_most(screen: DenseScreen, i: int, centre: int, score: Any) -> float:
+    """Return a distance that `centre`, with this score, is not farther than."""
+    farthest_out = simd.maximum(
+        screen.codes.norms[i], screen.centre_codes.norms[centre]
+    )
+    if farthest_out > screen.lattice.radius * screen.lattice.radius:
+        return np.inf
+    steps = steps_apart(screen.codes, i, score + 1) + screen.codes.errors[i]
+    return (steps + screen.centre_codes.errors[centre]) / screen.lattice.scale
+
+
+@at_most.register
+def _sparse_at_most(screen: SparseScreen, i: int, centre: int, score: Any) -> float:
+    slack = SLACK * (screen.norms[i] + 2 * screen.centre_norms[centre])
+    return simd.sqrt(score + screen.norms[i] + slack)
+
+
+@generic
+def limit(screen: DenseScreen, i: int, squared: float) -> Any:
+    """Return a score that no centre within a `squared` distance of point `i` exceeds."""
+    return score_limit(screen.lattice, screen.codes, i, squared)
+
+
+@limit.register
+def _sparse_limit(screen: SparseScreen, i: int, squared: float) -> Any:
+    return squared * (1 + SLACK) - screen.norms[i] * (1 - SLACK)
+
+
+@generic
+def measure(screen: DenseScreen, i: int, centre: int) -> float:
+    """Return the squared distance of point `i` from `centre`, to at least 11 digits."""
+    return distance(SquaredEuclidean(), screen.rows, i, screen.centres, centre)
+
+
+@measure.register
+def _measure_sparse(screen: SparseScreen, i: int, centre: int) -> float:
+    squared = norms = screen.norms[i] + screen.centre_norms[centre]
+    start, stop = entry_range(screen.rows, i)
+    for position in range(start, stop):
+        column, value = entry(screen.rows, i, position)
+        squared -= 2.0 * value * screen.columns[column, centre]
+    if squared > _CANCELLED * norms:
+        return squared
+    return distance(SquaredEuclidean(), screen.rows, i, screen.centres, centre)

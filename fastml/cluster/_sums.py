@@ -1,0 +1,90 @@
+"""The statistics that centres are made of, updated only by the points that move.
+
+A table of sums has a row for each cluster: the weighted sums of the features, then the
+total weight, then the mass (the weighted squared norms).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import inline, kernel
+from .._core.rows import Rows, entry, entry_range
+from .._distance.metrics import SLACK
+
+WEIGHT, MASS = -2, -1
+NO_CLUSTER = -1
+
+
+class Terms(NamedTuple):
+    """What each point adds to its cluster's sums. Features count from `origin`."""
+
+    rows: Rows
+    origin: np.ndarray
+    weights: np.ndarray
+    norms: np.ndarray
+
+
+@inline
+def _add(terms: Terms, i: int, weight: float, sums: np.ndarray) -> None:
+    start, stop = entry_range(terms.rows, i)
+    for position in range(start, stop):
+        column, value = entry(terms.rows, i, position)
+        sums[column] += weight * (value - terms.origin[column])
+    sums[WEIGHT] += weight
+    sums[MASS] += weight * terms.norms[i]
+
+
+@kernel
+def transfer(
+    terms: Terms, start: int, before: np.ndarray, after: np.ndarray, sums: np.ndarray
+) -> int:
+    """Move points `start:` from clusters `before` to `after`. Count those that moved."""
+    n_moved = 0
+    for first in range(0, len(after), 64):
+        old, new = (
+            simd.load_within(before, first, 64),
+            simd.load_within(after, first, 64),
+        )
+        moved = simd.bits(old != new)
+        while moved:
+            at = first + simd.lowest_bit(moved)
+            moved &= moved - 1
+            weight = terms.weights[start + at]
+            n_moved += weight > 0
+            for cluster, sign in ((after[at], 1.0), (before[at], -1.0)):
+                if cluster != NO_CLUSTER:
+                    _add(terms, start + at, sign * weight, sums[cluster])
+    return n_moved
+
+
+@kernel
+def move_centres(
+    sums: np.ndarray,
+    origin: np.ndarray,
+    centres: np.ndarray,
+    shifts: np.ndarray,
+    drift: np.ndarray,
+) -> float:
+    """Move each centre that has points to their mean. Return the sum of squared shifts."""
+    total = longest = runner_up = 0.0
+    for cluster in range(len(centres)):
+        weight, squares = sums[cluster, WEIGHT], simd.broadcast(0.0, 16)
+        for j in range(0, len(origin) if weight > 0 else 0, 16):
+            old = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
+            mean = simd.load_within(sums[cluster, :WEIGHT], j, 16) / weight
+            simd.store_within(
+                centres, (cluster, j), mean + simd.load_within(origin, j, 16)
+            )
+            # Read back, since float32 centres are rounded.
+            new = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
+            squares = simd.fma(new - old, new - old, squares)
+        total += simd.lane_sum(squares)
+        shifts[cluster] = shift = simd.sqrt(simd.lane_sum(squares))
+        runner_up = simd.maximum(runner_up, simd.minimum(shift, longest))
+        longest = simd.maximum(longest, shift)
+    for cluster in range(len(centres)):
+        others = runner_up if shifts[cluster] == longest else longest
+        drift[cluster] = (drift[cluster] + shifts[cluster] + others) * (1 + SLACK)
+    return total

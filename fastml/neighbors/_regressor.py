@@ -1,0 +1,81 @@
+"""Regression by the mean of the nearest rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .._core.memory import frozen
+from .._core.targets import read_values
+from ._predictor import mean_values
+from ._supervised import SupervisedNeighbors
+
+
+class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
+    """Regressor by the mean target of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors, weights
+        As in :class:`KNeighborsClassifier`.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        As in :class:`NearestNeighbors`.
+
+    Attributes
+    ----------
+    effective_metric_ : str
+    effective_metric_params_ : mapping
+    n_samples_fit_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    Examples
+    --------
+    >>> from fastml.neighbors import KNeighborsRegressor
+    >>> KNeighborsRegressor(2).fit([[0], [1], [2]], [0, 10, 40]).predict([[1.6]])
+    array([25.])
+    """
+
+    _values: np.ndarray
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep a copy of the training data.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            The rows, or their square distances if `metric="precomputed"`.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Target values.
+
+        Returns
+        -------
+        self
+        """
+        self._check_weights()
+        data = self._read_training(X)
+        return self._fit_index(data, _values=read_values(y, data.rows.shape[0]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the weighted mean target of each query's neighbours.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or None
+            The queries. None means the training rows, each without itself.
+
+        Returns
+        -------
+        y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
+        """
+        poll = self._poll(X)
+        values = frozen(self._values.reshape(len(self._values), -1))
+        means = np.empty((poll.queries.shape[0], values.shape[1]), values.dtype)
+        poll.run(lambda block, ballots: mean_values(ballots, values, means[block]))
+        return means.reshape(-1, *self._values.shape[1:])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The estimator checks' distance matrices say little about their targets.
+        tags.regressor_tags.poor_score = tags.input_tags.pairwise
+        return tags

@@ -1,0 +1,44 @@
+"""What the classifier and the regressor share."""
+
+from typing import Any
+
+from .._core.parameters import check_choice
+from ._base import NeighborsBase
+from ._predictor import Poll
+
+
+class SupervisedNeighbors(NeighborsBase):
+    """Predicts by polling each query's neighbours."""
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def _check_weights(self) -> None:
+        if self.weights is not None and not callable(self.weights):
+            check_choice(
+                "weights", self.weights, ("uniform", "distance"), " or a callable"
+            )
+
+    def _poll(self, X: Any) -> Poll:
+        queries = self._queries(X)
+        self._check_weights()
+        k = self._checked_k(None, X is None)
+        return Poll(self._index, queries, X is None, k, self.weights, self.n_jobs)

@@ -1,0 +1,31 @@
+"""Builds the Cython extensions. FASTML_BOUNDSCHECK=1 builds them with index checks."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+checked = os.environ.get("FASTML_BOUNDSCHECK") == "1"
+directives = {
+    "language_level": 3,
+    "boundscheck": checked,
+    "initializedcheck": checked,
+    "wraparound": False,
+    "cdivision": True,
+}
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0"],
+    )
+    for source in sorted(Path("fastml").rglob("*.pyx"))
+]
+# Generated C does not record its directives, so each kind of build has its own folder.
+folder = "build/checked" if checked else "build/fast"
+
+setup(
+    ext_modules=cythonize(extensions, compiler_directives=directives, build_dir=folder),
+    options={"build": {"build_base": folder}},
+)
