@@ -4,12 +4,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import simd
 from .jit import generic
 from .memory import frozen
 
 
 class Csr(NamedTuple):
-    """Sparse rows, with int64 indices that are sorted and distinct within each row."""
+    """Sparse rows, with int64 indices that are sorted and distinct within each row.
+
+    `indptr` need not start at 0, so a window on some rows copies nothing.
+    """
 
     data: np.ndarray
     indices: np.ndarray
@@ -48,10 +52,31 @@ def _sparse_entry(rows: Csr, i: int, position: int) -> tuple[Any, Any]:
     return np.uintp(rows.indices[at]), np.float64(rows.data[at])
 
 
+@generic
+def prefetch_row(rows: np.ndarray, i: int) -> None:
+    """Start loading the head of row `i`. The processor follows on from there."""
+    for column in range(0, simd.minimum(rows.shape[1], 256), 64 // rows.itemsize):
+        simd.prefetch(rows, (i, column))
+    simd.prefetch(rows, (i, rows.shape[1] - 1))
+
+
+@prefetch_row.register
+def _prefetch_sparse_row(rows: Csr, i: int) -> None:
+    simd.prefetch(rows.data, rows.indptr[i])
+    simd.prefetch(rows.indices, rows.indptr[i])
+
+
+def stored_values(rows: Rows) -> np.ndarray:
+    """Return a flat view of the values that `rows` store."""
+    if isinstance(rows, Csr):
+        return rows.data[rows.indptr[0] : rows.indptr[-1]]
+    return rows.reshape(-1)
+
+
 def row_width(rows: Rows) -> float:
     """Return the mean number of stored entries in a row, and at least 1."""
     if isinstance(rows, Csr):
-        return max(len(rows.data) / rows.shape[0], 1)
+        return max(len(stored_values(rows)) / rows.shape[0], 1)
     return rows.shape[1]
 
 
@@ -70,11 +95,11 @@ def to_scipy(rows: Rows) -> Any:
     """Return `rows` as a `scipy.sparse.csr_array`."""
     from scipy.sparse import csr_array
 
-    return (
-        csr_array(rows[:3], shape=rows.shape)
-        if isinstance(rows, Csr)
-        else csr_array(rows)
-    )
+    if not isinstance(rows, Csr):
+        return csr_array(rows)
+    stored = slice(rows.indptr[0], rows.indptr[-1])
+    parts = (rows.data[stored], rows.indices[stored], rows.indptr - stored.start)
+    return csr_array(parts, shape=rows.shape)
 
 
 def as_sparse(rows: Rows) -> Csr:
@@ -87,18 +112,21 @@ def as_dense(rows: Rows) -> np.ndarray:
     return frozen(to_scipy(rows).toarray()) if isinstance(rows, Csr) else rows
 
 
-def take(rows: Rows, picks: slice | np.ndarray) -> Rows:
-    """Return some rows, stored as `rows` are. A slice shares their memory."""
+def row_window(rows: Rows, part: slice) -> Rows:
+    """Return a view of consecutive rows."""
+    if not isinstance(rows, Csr):
+        return rows[part]
+    indptr = rows.indptr[part.start : part.stop + 1]
+    return Csr(rows.data, rows.indices, indptr, (len(indptr) - 1, rows.shape[1]))
+
+
+def take(rows: Rows, picks: np.ndarray) -> Rows:
+    """Return a copy of some rows, stored as `rows` are."""
     if not isinstance(rows, Csr):
         return frozen(rows[picks])
-    starts, stops = rows.indptr[:-1][picks], rows.indptr[1:][picks]
-    indptr = np.zeros(len(starts) + 1, np.int64)
+    starts, stops = rows.indptr[picks], rows.indptr[picks + 1]
+    indptr = np.zeros(len(picks) + 1, np.int64)
     np.cumsum(stops - starts, out=indptr[1:])
-    if isinstance(picks, slice):
-        positions = slice(starts[0], stops[-1])
-    else:
-        positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(
-            indptr[-1]
-        )
+    positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(indptr[-1])
     data, indices = frozen(rows.data[positions]), frozen(rows.indices[positions])
-    return Csr(data, indices, frozen(indptr), (len(starts), rows.shape[1]))
+    return Csr(data, indices, frozen(indptr), (len(picks), rows.shape[1]))

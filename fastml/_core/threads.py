@@ -17,7 +17,12 @@ def _granted_cores() -> int:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Return how many threads `n_jobs` stands for. -1 is all cores, -2 all but one."""
+    """Return how many threads `n_jobs` stands for. -1 is all cores, -2 all but one.
+
+    Inside a task it is 1, since waiting there for other tasks could deadlock.
+    """
+    if _current.job is not None:
+        return 1
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
     cores = _granted_cores()
@@ -126,12 +131,8 @@ def run(
     consume: Callable[[Any], Any],
     n_jobs: int | None,
 ) -> None:
-    """Call `consume(work(task))` for each task: `work` at once, `consume` in order.
-
-    Work started from inside a task stays on that task's thread.
-    """
-    is_alone = len(tasks) < 2 or _current.job is not None
-    n_threads = 1 if is_alone else min(thread_count(n_jobs), len(tasks))
+    """Call `consume(work(task))` for each task: `work` at once, `consume` in order."""
+    n_threads = 1 if len(tasks) < 2 else min(thread_count(n_jobs), len(tasks))
     if n_threads == 1:
         for task in tasks:
             consume(work(task))

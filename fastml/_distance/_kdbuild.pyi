@@ -1,5 +1,9 @@
 import numpy as np
 
+FAN: int
+LOW: int
+HIGH: int
+
 def split_nodes(
     points: np.ndarray,
     ids: np.ndarray,
@@ -13,8 +17,7 @@ def bound_nodes(
     points: np.ndarray,
     ids: np.ndarray,
     starts: np.ndarray,
-    lows: np.ndarray,
-    highs: np.ndarray,
+    boxes: np.ndarray,
     least_ids: np.ndarray,
     top: int,
     n_levels: int,

@@ -8,6 +8,12 @@ from cython cimport floating
 from libc.math cimport INFINITY, nextafter, nextafterf, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
+cpdef enum:
+    # The box of node i is boxes[i // FAN, feature, LOW or HIGH, i % FAN].
+    FAN = 8
+    LOW = 0
+    HIGH = 1
+
 cdef enum:
     MOST_SAMPLES = 127
     SWAP_BATCH = 256
@@ -151,13 +157,12 @@ def bound_nodes(
     floating[:, ::1] points,
     int64_t[::1] ids,
     int64_t[::1] starts,
-    floating[:, ::1] lows,
-    floating[:, ::1] highs,
+    floating[:, :, :, ::1] boxes,
     int64_t[::1] least_ids,
     Py_ssize_t top,
     int n_levels,
 ):
-    """Set the box and the lowest id of each node in `n_levels` levels from `top` down."""
+    """Set the box and lowest id of each node in `n_levels` levels from `top` down."""
     cdef:
         Py_ssize_t n_leaves = starts.shape[0] - 1, level, node, start, stop, i, j
         floating low, high
@@ -166,19 +171,22 @@ def bound_nodes(
     with nogil:
         for level in range(n_levels - 1, -1, -1):
             for node in range(top << level, (top + 1) << level):
-                if node < n_leaves:
-                    for j in range(points.shape[0]):
-                        lows[j, node] = min(lows[j, 2 * node], lows[j, 2 * node + 1])
-                        highs[j, node] = max(highs[j, 2 * node], highs[j, 2 * node + 1])
-                    least_ids[node] = min(least_ids[2 * node], least_ids[2 * node + 1])
-                    continue
-                start, stop = starts[node - n_leaves], starts[node - n_leaves + 1]
+                if node >= n_leaves:
+                    start, stop = starts[node - n_leaves], starts[node - n_leaves + 1]
+                else:
+                    start, stop = 2 * node, 2 * node + 2
                 for j in range(points.shape[0]):
                     low, high = INFINITY, -INFINITY
-                    for i in range(start, stop):
-                        low, high = min(low, points[j, i]), max(high, points[j, i])
-                    lows[j, node], highs[j, node] = low, high
+                    if node >= n_leaves:
+                        for i in range(start, stop):
+                            low, high = min(low, points[j, i]), max(high, points[j, i])
+                    else:
+                        for i in range(start, stop):
+                            low = min(low, boxes[i // FAN, j, LOW, i % FAN])
+                            high = max(high, boxes[i // FAN, j, HIGH, i % FAN])
+                    boxes[node // FAN, j, LOW, node % FAN] = low
+                    boxes[node // FAN, j, HIGH, node % FAN] = high
                 least = INT64_MAX
                 for i in range(start, stop):
-                    least = min(least, ids[i])
+                    least = min(least, ids[i] if node >= n_leaves else least_ids[i])
                 least_ids[node] = least

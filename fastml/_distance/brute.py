@@ -13,8 +13,8 @@ from .._core import simd
 from .._core.blocks import in_steps, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import Csr, Rows, as_dense, as_sparse, row_width
-from .._core.threads import checkpoint
+from .._core.rows import Csr, Rows, as_dense, as_sparse, row_width, row_window
+from .._core.threads import checkpoint, thread_count
 from .collectors import Collector, bound, offer
 from .exact import distance, pair_cost
 from .lattice import (
@@ -45,6 +45,9 @@ _CHUNK_FEATURES = 2**17
 _BLOCK_QUERIES = 2048
 # Nanoseconds of set-up that a screen must earn back.
 _SCREEN_COST = 150_000
+# Threads share the references, not the queries, given few queries and this many features
+# in all, and this many rows for each neighbour.
+_SHARD_QUERIES, _SHARD_FEATURES, _SHARD_ROWS = 256, 2**20, 512
 _GOLDEN = 0.6180339887
 
 
@@ -170,7 +173,7 @@ def _sift(
 @kernel
 def _pack_queries(codes: Codes, picks: np.ndarray, panels: np.ndarray) -> None:
     for panel in range(len(panels)):
-        pack_words(codes, picks[panel], panels[panel])
+        pack_words(codes, picks, panel * WORD_LANES, panels[panel])
 
 
 @kernel
@@ -191,17 +194,10 @@ def _lattice_screen(
     codes = empty_codes(n_queries, n_features)
     encode(metric, lattice, queries, 1.0, 0, codes)
     n_panels = -(-n_queries // WORD_LANES)
-    picks = np.arange(n_panels * WORD_LANES).reshape(n_panels, -1) % n_queries
+    picks = np.arange((n_panels + 1) * WORD_LANES) % n_queries
     panels = aligned_zeros((n_panels, *panel_shape(codes)), np.int32)
     _pack_queries(codes, picks, panels)
     return _LatticeScreen(panels, lattice, codes, empty_codes(chunk_rows, n_features))
-
-
-def _chunk(rows: Rows, start: int, stop: int) -> Rows:
-    if not isinstance(rows, Csr):
-        return rows[start:stop]
-    indptr = rows.indptr[start : stop + 1]
-    return Csr(rows.data, rows.indices, indptr, (len(indptr) - 1, rows.shape[1]))
 
 
 def _chunk_starts(n_rows: int, chunk_rows: int) -> Iterator[int]:
@@ -246,11 +242,29 @@ class BruteIndex(NamedTuple):
             at_most = max(min(_BLOCK_QUERIES, 2**22 // self.shape[1]), lanes)
             if self.shape[0] < _BLOCK_QUERIES:
                 at_most *= 8
+        if not isinstance(self.rows, Csr) and self._is_sharded(n_queries, k):
+            return [slice(0, n_queries)]
         at_least = max(min(n_queries // 4, at_most // 2), lanes // 2)
         cost = self.query_cost(k)
         return split(
             n_queries, cost, at_least=at_least, at_most=at_most, multiple=lanes
         )
+
+    def _is_sharded(self, n_queries: int, k: int) -> bool:
+        is_large = self.shape[0] * row_width(self.rows) > _SHARD_FEATURES
+        return (
+            is_large and n_queries <= _SHARD_QUERIES and self.shape[0] > _SHARD_ROWS * k
+        )
+
+    def shards(self, n_queries: int, k: int, n_jobs: int | None) -> list[slice]:
+        """Return a part of the rows for each thread, if queries are too few to share."""
+        if not self._is_sharded(n_queries, k):
+            return []
+        n_rows = self.shape[0]
+        count = min(thread_count(n_jobs), n_rows // (_SHARD_ROWS * k) + 1)
+        return [
+            slice(i * n_rows // count, (i + 1) * n_rows // count) for i in range(count)
+        ]
 
     def search(self, queries: Rows, found: Collector) -> None:
         """Offer each query every row that `found` might keep."""
@@ -277,7 +291,7 @@ class BruteIndex(NamedTuple):
             )
             scores = aligned_zeros((STRIP_ROWS + 1, FLOAT_LANES), np.float64)
         for start in _chunk_starts(n_rows, chunk_rows):
-            chunk = _chunk(rows, start, start + chunk_rows)
+            chunk = row_window(rows, slice(start, start + chunk_rows))
             if isinstance(screen, _LatticeScreen):
                 encode(metric, screen.lattice, chunk, -1.0, 0, screen.chunk)
             _sift(screen, metric, queries, chunk, start, scores[1:], scores[0], found)

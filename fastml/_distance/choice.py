@@ -29,7 +29,7 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
     sample = rows[::stride]
     tree = build_tree(metric, sample, n_jobs=1)
     queries = frozen(rows[1 :: len(sample) // _PROBE_QUERIES * stride].copy())
-    found = Nearest.empty(len(queries), min(k, 64)).cleared()
+    found = Nearest.empty(len(queries), min(k, 64))
     n_visits = tree.search(queries, found) / len(queries)
     # Visits grow in step with a tree that is searched in full, and not at all with one
     # that is barely touched.

@@ -4,34 +4,40 @@ Query q of a block is never offered row `q + own_offset`, which leaves a point o
 its own neighbours even when it has duplicates.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._core import simd
 from .._core.jit import generic, inline, kernel
+from .._core.memory import aligned_zeros
 
 NOBODY = np.iinfo(np.intp).max
 NO_OWN_ROW = -NOBODY
+_LANES = simd.REGISTER_BYTES // 8
+# Up to here, shifting a sorted list by vectors is faster than sifting a heap.
+_LONGEST_LIST = 32 * _LANES
 
 
 class Nearest(NamedTuple):
-    """A heap for each query, with its farthest neighbour first until it is sorted."""
+    """Each query's best `k` so far, farthest first: a sorted list, or a heap if long.
+
+    Past `k`, a list is filled to whole vectors with minus infinity.
+    """
 
     distances: np.ndarray
     indices: np.ndarray
+    k: int
     own_offset: int
 
     @staticmethod
     def empty(n_queries: int, k: int, own_offset: int = NO_OWN_ROW) -> "Nearest":
-        """Return room for `k` neighbours of each query, to be `cleared` before use."""
-        shape = (n_queries, k)
-        return Nearest(np.empty(shape), np.empty(shape, np.intp), own_offset)
-
-    def cleared(self) -> "Nearest":
-        """Forget all neighbours, in place."""
-        self.distances.fill(np.inf)
-        self.indices.fill(NOBODY)
-        return self
+        """Return room for `k` neighbours of each query."""
+        width = -(-k // _LANES) * _LANES
+        distances, indices = aligned_zeros((2, n_queries, width), np.float64)
+        distances[:, :k], distances[:, k:] = np.inf, -np.inf
+        indices.view(np.intp).fill(NOBODY)
+        return Nearest(distances, indices.view(np.intp), k, own_offset)
 
 
 class Within(NamedTuple):
@@ -60,8 +66,8 @@ def _radius_bound(found: Within, query: int) -> tuple[float, int]:
 
 
 @inline
-def _precedes(distance: float, index: int, other: float, other_index: int) -> bool:
-    return (distance < other) | ((distance == other) & (index < other_index))
+def _precedes(distance: float, index: int, other: Any, other_index: Any) -> Any:
+    return (distance < other) | ((distance <= other) & (index < other_index))
 
 
 @inline
@@ -84,9 +90,39 @@ def _replace_farthest(
     distances[hole], indices[hole] = distance, index
 
 
+@inline
+def _insert(found: Nearest, query: int, distance: float, index: int) -> None:
+    """Drop the first of a list, and slide those farther than the new row into its place."""
+    at, last = 0, found.indices.shape[1] - _LANES
+    while True:
+        distances = simd.load(found.distances, (query, at), _LANES)
+        indices = simd.load(found.indices, (query, at), _LANES)
+        following = simd.natural(at + _LANES if at < last else at)
+        next_distance = found.distances[query, following] if at < last else -np.inf
+        next_index = found.indices[query, following]
+        slid_distances = simd.slide(distances, next_distance)
+        slid_indices = simd.slide(indices, next_index)
+        if not _precedes(distance, index, next_distance, next_index):
+            break
+        simd.store(found.distances, (query, at), slid_distances)
+        simd.store(found.indices, (query, at), slid_indices)
+        at += _LANES
+    slides = _precedes(distance, index, slid_distances, slid_indices)
+    is_replaced = _precedes(distance, index, distances, indices)
+    distances = simd.where(is_replaced, distance, distances)
+    indices = simd.where(is_replaced, index, indices)
+    simd.store(
+        found.distances, (query, at), simd.where(slides, slid_distances, distances)
+    )
+    simd.store(found.indices, (query, at), simd.where(slides, slid_indices, indices))
+
+
 @generic
 def _keep(found: Nearest, query: int, distance: float, index: int) -> None:
-    _replace_farthest(found, query, found.indices.shape[1], distance, index)
+    if found.k <= _LONGEST_LIST:
+        _insert(found, query, distance, index)
+    else:
+        _replace_farthest(found, query, found.k, distance, index)
 
 
 @_keep.register
@@ -114,12 +150,16 @@ def offer(found: Collector, query: int, distance: float, index: int) -> float:
 
 
 @kernel
-def sort_nearest(found: Nearest) -> None:
-    """Turn each heap into a list by distance, then by index."""
-    for query in range(len(found.indices)):
-        for last in range(found.indices.shape[1] - 1, 0, -1):
-            distance, index = found.distances[query, last], found.indices[query, last]
-            found.distances[query, last], found.indices[query, last] = bound(
-                found, query
-            )
-            _replace_farthest(found, query, last, distance, index)
+def drain(found: Nearest, distances: np.ndarray, indices: np.ndarray) -> None:
+    """Write out each query's neighbours by distance, then by index."""
+    for query in range(len(indices)):
+        for last in range(found.k - 1, -1, -1):
+            at = found.k - 1 - last if found.k <= _LONGEST_LIST else 0
+            distances[query, last] = found.distances[query, at]
+            indices[query, last] = found.indices[query, at]
+            if found.k > _LONGEST_LIST:
+                distance, index = (
+                    found.distances[query, last],
+                    found.indices[query, last],
+                )
+                _replace_farthest(found, query, last, distance, index)

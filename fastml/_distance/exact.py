@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import simd
 from .._core.jit import generic, inline
-from .._core.rows import Csr, Rows, entry
+from .._core.rows import Csr, Rows, entry, row_width
 from .._core.simd import Vector
 from .metrics import (
     Chebyshev,
@@ -23,6 +23,8 @@ from .metrics import (
 )
 
 STREAMS = 16
+# Up to here scalar code is faster than one partly filled vector.
+_FEW_FEATURES = 4
 _ONE_HOT = np.eye(STREAMS)
 _PAST_ALL_COLUMNS = np.uintp(2**63)
 
@@ -33,8 +35,16 @@ def features(rows: np.ndarray, i: int, first: int) -> Vector:
     return simd.convert(simd.load_within(rows, (i, first), STREAMS), np.float64)
 
 
+@inline
+def _merged(metric: Metric, totals: Vector) -> float:
+    total = simd.lane(totals, 0)
+    for stream in range(1, STREAMS):
+        total = merge(metric, total, simd.lane(totals, stream))
+    return total
+
+
 @generic
-def _streams(
+def _total(
     left: np.ndarray,
     i: int,
     u: float,
@@ -42,19 +52,27 @@ def _streams(
     j: int,
     v: float,
     metric: Metric,
-) -> Vector:
-    """Return the partial totals of `u * left[i]` against `v * right[j]`."""
+) -> float:
+    """Return the total of `u * left[i]` against `v * right[j]`."""
+    if left.shape[1] <= _FEW_FEATURES:
+        total = zero = simd.broadcast(0.0, 1)
+        for column in range(left.shape[1]):
+            a = simd.convert(simd.load(left, (i, column), 1), np.float64)
+            b = simd.convert(simd.load(right, (j, column), 1), np.float64)
+            total = merge(metric, total, step(metric, zero, a * u, b * v))
+        return simd.lane(total, 0)
     totals = simd.broadcast(0.0, STREAMS)
     for first in range(0, left.shape[1], STREAMS):
-        a, b = features(left, i, first), features(right, j, first)
-        totals = step(metric, totals, a * u, b * v)
-    return totals
+        totals = step(
+            metric, totals, features(left, i, first) * u, features(right, j, first) * v
+        )
+    return _merged(metric, totals)
 
 
-@_streams.register
-def _sparse_streams(
+@_total.register
+def _sparse_total(
     left: Csr, i: int, u: float, right: Csr, j: int, v: float, metric: Metric
-) -> Vector:
+) -> float:
     totals = simd.broadcast(0.0, STREAMS)
     p, p_stop = left.indptr[i], left.indptr[i + 1]
     q, q_stop = right.indptr[j], right.indptr[j + 1]
@@ -67,18 +85,7 @@ def _sparse_streams(
         totals = step(metric, totals, spot * (a * u * has_a), spot * (b * v * has_b))
         p += has_a
         q += has_b
-    return totals
-
-
-@inline
-def _total(
-    metric: Metric, left: Rows, i: int, u: float, right: Rows, j: int, v: float
-) -> float:
-    totals = _streams(left, i, u, right, j, v, metric)
-    total = simd.lane(totals, 0)
-    for stream in range(1, STREAMS):
-        total = merge(metric, total, simd.lane(totals, stream))
-    return total
+    return _merged(metric, totals)
 
 
 @generic
@@ -89,14 +96,14 @@ def row_scale(metric: Metric, rows: Rows, i: int) -> float:
 
 @row_scale.register
 def _unit_scale(metric: Cosine, rows: Rows, i: int) -> float:
-    squared_norm = _total(SquaredEuclidean(), rows, i, 1.0, rows, i, 0.0)
+    squared_norm = _total(rows, i, 1.0, rows, i, 0.0, SquaredEuclidean())
     return 1.0 / simd.sqrt(squared_norm) if squared_norm > 0.0 else 0.0
 
 
 @generic
 def distance(metric: Metric, left: Rows, i: int, right: Rows, j: int) -> float:
     """Return the distance from `left[i]` to `right[j]`, both dense or both sparse."""
-    return root(metric, _total(metric, left, i, 1.0, right, j, 1.0))
+    return root(metric, _total(left, i, 1.0, right, j, 1.0, metric))
 
 
 @distance.register
@@ -104,26 +111,24 @@ def _cosine_distance(metric: Cosine, left: Rows, i: int, right: Rows, j: int) ->
     u, v = row_scale(metric, left, i), row_scale(metric, right, j)
     if u == 0.0 or v == 0.0:
         return 1.0
-    return root(metric, _total(metric, left, i, u, right, j, v))
+    return root(metric, _total(left, i, u, right, j, v, metric))
 
 
 @distance.register
 def _minkowski_distance(
     metric: Minkowski, left: Rows, i: int, right: Rows, j: int
 ) -> float:
-    total = _total(metric, left, i, 1.0, right, j, 1.0)
+    total = _total(left, i, 1.0, right, j, 1.0, metric)
     if not 1e-280 < total < 1e280:
         # High powers overflow or underflow at ordinary sizes, but not around 1.
-        widest = _total(Chebyshev(), left, i, 1.0, right, j, 1.0)
+        widest = _total(left, i, 1.0, right, j, 1.0, Chebyshev())
         metric = Minkowski(metric.p, 1.0 / simd.maximum(widest, 1e-300))
-        total = _total(metric, left, i, 1.0, right, j, 1.0)
+        total = _total(left, i, 1.0, right, j, 1.0, metric)
     return root(metric, total)
 
 
 def pair_cost(metric: Metric, rows: Rows) -> float:
     """Return rough nanoseconds for one `distance` between rows like these."""
     if isinstance(rows, Csr):
-        return 10 + len(rows.data) / rows.shape[0] * (
-            8 + 2 * STREAMS * step_cost(metric)
-        )
+        return 10 + row_width(rows) * (8 + 2 * STREAMS * step_cost(metric))
     return 4 + 2 * max(rows.shape[1], STREAMS) * step_cost(metric)

@@ -7,10 +7,11 @@ import numpy as np
 from .._core.blocks import map_blocks, split
 from .._core.memory import aligned_zeros
 from ._kdbuild import bound_nodes, split_nodes
-from .kdtree import FAN, LEAF_LANES, KdTree
-from .metrics import Metric
+from .exact import STREAMS
+from .kdtree import FAN, LEAF_LANES, ExactTotals, KdTree, RoughTotals
+from .metrics import Metric, Minkowski
 
-_MOST_MEAN_LEAF = 48
+_MOST_MEAN_LEAF = 96
 # Subtrees of up to this many values are built in one call.
 _SMALL_SUBTREE = 2**14
 _LARGE_SUBTREE = 2**21
@@ -33,12 +34,18 @@ def _unsplit_tree(
     )
     starts = np.zeros(n_leaves + 1, np.int64)
     starts[-1] = n_points
-    n_nodes = max(2 * n_leaves, 2 * FAN)
-    lows, highs = aligned_zeros((2, n_features, n_nodes), rows.dtype)
-    features, thresholds = np.zeros(n_leaves, np.int64), np.zeros(n_leaves, rows.dtype)
-    least_ids = np.empty(n_nodes, np.int64)
+    n_groups = max(2 * n_leaves // FAN, 1)
+    is_exact = n_features <= STREAMS and not isinstance(metric, Minkowski)
     return KdTree(
-        metric, points, ids, starts, features, thresholds, lows, highs, least_ids
+        metric,
+        ExactTotals() if is_exact else RoughTotals(),
+        points,
+        ids,
+        starts,
+        features=np.zeros(n_leaves, np.int64),
+        thresholds=np.zeros(n_leaves, rows.dtype),
+        boxes=aligned_zeros((n_groups, n_features, 2, FAN), rows.dtype),
+        least_ids=np.empty(n_groups * FAN, np.int64),
     )
 
 
@@ -47,7 +54,7 @@ def build_tree(metric: Metric, rows: np.ndarray, n_jobs: int | None) -> KdTree:
     depth = max(math.ceil(math.log2(len(rows) / _MOST_MEAN_LEAF)), 0)
     tree = _unsplit_tree(metric, rows, depth, n_jobs)
     splits = (tree.points, tree.ids, tree.starts, tree.features, tree.thresholds)
-    boxes = (tree.points, tree.ids, tree.starts, tree.lows, tree.highs, tree.least_ids)
+    boxes = (tree.points, tree.ids, tree.starts, tree.boxes, tree.least_ids)
     n_subtrees = max(min(rows.size / _SMALL_SUBTREE, 16), rows.size / _LARGE_SUBTREE, 1)
     top_depth = min(int(math.log2(n_subtrees)), depth)
 

@@ -35,6 +35,7 @@ class Lattice(NamedTuple):
     origin: np.ndarray
     radius: float
     scale: float
+    step: float  # 1 / scale
     worst_error: float
 
 
@@ -71,7 +72,8 @@ def fit_lattice(metric: Metric, *row_sets: np.ndarray) -> Lattice:
     lengths = np.sqrt(np.sort(_squared_norms(sample - origin)))
     radius = max(_HEADROOM * float(min(lengths[-1], 16 * lengths[n_bulk - 1])), 1e-140)
     worst_error = math.sqrt(sample.shape[1]) / 2 + _MARGIN
-    return Lattice(origin, radius, (32766 - worst_error) / radius, worst_error)
+    scale = (32766 - worst_error) / radius
+    return Lattice(origin, radius, scale, 1 / scale, worst_error)
 
 
 def _squared_norms(rows: np.ndarray) -> np.ndarray:
@@ -131,11 +133,17 @@ def panel_shape(codes: Codes) -> tuple[int, int]:
 
 
 @inline
-def pack_words(codes: Codes, picks: np.ndarray, panel: np.ndarray) -> None:
-    """Lay the codes `picks`, one for every lane, into `panel`."""
+def pack_words(codes: Codes, picks: np.ndarray, first: int, panel: np.ndarray) -> None:
+    """Lay the codes `picks[first:]` into `panel`, and start loading the next panel's."""
+    n_words = codes.words.shape[1]
     for lane in range(0, WORD_LANES, SQUARE):
-        for j in range(0, codes.words.shape[1], SQUARE):
-            simd.transpose_words(codes.words, picks, (j, lane), panel)
+        for j in range(0, n_words, SQUARE):
+            simd.transpose_words(codes.words, picks, first + lane, (j, lane), panel)
+            if n_words > 2:
+                for ahead in range(WORD_LANES, WORD_LANES + SQUARE):
+                    simd.prefetch(
+                        codes.words, (picks[simd.natural(first + lane + ahead)], j)
+                    )
 
 
 @inline

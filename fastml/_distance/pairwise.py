@@ -6,7 +6,7 @@ from .._core import simd
 from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import kernel
 from .._core.memory import aligned_zeros, frozen, require_memory
-from .._core.rows import Csr, Rows, as_sparse, row_width, take
+from .._core.rows import Csr, Rows, as_sparse, row_width, row_window
 from .exact import distance, pair_cost, row_scale
 from .metrics import Chebyshev, Cosine, Metric, Minkowski, root, step_cost
 from .sparse import SparsePanel, score_sparse_row, sparse_panel
@@ -100,7 +100,7 @@ def _dense_block(
 
 def _sparse_block(metric: Metric, rows: Csr, others: Csr, out: np.ndarray) -> None:
     for columns in in_steps(slice(0, others.shape[0]), np.inf, FLOAT_LANES):
-        points = take(others, columns)
+        points = row_window(others, columns)
         _fill_sparse(
             metric, rows, points, sparse_panel(metric, points), columns.start, out
         )
@@ -123,7 +123,7 @@ def pairwise(
     if is_irregular or min(shape) <= 2:
         row_cost = shape[1] * max(pair_cost(metric, rows), pair_cost(metric, others))
         map_rows(
-            lambda part: _fill_pairs(metric, take(rows, part), others, out[part]),
+            lambda part: _fill_pairs(metric, row_window(rows, part), others, out[part]),
             shape[0],
             row_cost,
             n_jobs,
@@ -135,7 +135,9 @@ def pairwise(
         shape[0], row_cost, at_least=min(shape[0] // 4 + 1, 1024), at_most=2**16
     )
     map_blocks(
-        lambda part: fill(metric, take(rows, part), others, out[part]), blocks, n_jobs
+        lambda part: fill(metric, row_window(rows, part), others, out[part]),
+        blocks,
+        n_jobs,
     )
     if isinstance(metric, Cosine):
         out[_unit_scales(rows) == 0] = 1

@@ -6,13 +6,13 @@ import numpy as np
 
 from .._core.blocks import split
 from .._core.jit import kernel
-from .._core.rows import Csr, Rows, entry, entry_range
+from .._core.rows import Rows, entry, entry_range, stored_values
 from .collectors import Collector, offer
 
 
 def check_distances(rows: Rows) -> None:
     """Raise if any of the given distances is negative."""
-    if np.min(rows.data if isinstance(rows, Csr) else rows, initial=0) < 0:
+    if np.min(stored_values(rows), initial=0) < 0:
         raise ValueError("Negative values in data: X must hold precomputed distances.")
 
 

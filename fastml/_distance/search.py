@@ -6,9 +6,9 @@ import numpy as np
 
 from .._core.blocks import map_blocks
 from .._core.memory import frozen, require_memory
-from .._core.rows import Rows, take
+from .._core.rows import Rows, row_window, take
 from .brute import BruteIndex
-from .collectors import NO_OWN_ROW, NOBODY, Nearest, Within, sort_nearest
+from .collectors import NO_OWN_ROW, NOBODY, Nearest, Within, drain
 from .kdtree import KdTree
 from .precomputed import PrecomputedIndex
 
@@ -19,40 +19,80 @@ _CENSUS_QUERIES = 64
 _NEIGHBOR_BYTES = 32
 
 
+class Found(NamedTuple):
+    """Each query's nearest rows, by distance and then by index."""
+
+    distances: np.ndarray
+    indices: np.ndarray
+
+    @staticmethod
+    def empty(n_queries: int, k: int) -> "Found":
+        return Found(np.empty((n_queries, k)), np.empty((n_queries, k), np.intp))
+
+
 def own_offset(block: slice, is_training: bool) -> int:
     """Return what makes the training rows of a block skip themselves."""
     return block.start if is_training else NO_OWN_ROW
 
 
-def fill_nearest(index: Index, queries: Rows, found: Nearest) -> None:
-    """Fill `found` with the neighbours of one block of queries, nearest first."""
-    index.search(queries, found.cleared())
-    k = found.indices.shape[1]
-    if isinstance(index, PrecomputedIndex) and (found.indices == NOBODY).any():
+def _search_whole(index: Index, queries: Rows, own: int, out: Found) -> None:
+    found = Nearest.empty(*out.indices.shape, own)
+    index.search(queries, found)
+    drain(found, *out)
+    if isinstance(index, PrecomputedIndex) and (out.indices == NOBODY).any():
         raise ValueError(
-            f"{k} neighbors per sample are required, but the precomputed graph stores "
-            "fewer for some. Lower n_neighbors, or store more distances."
+            f"{found.k} neighbors per sample are required, but the precomputed graph "
+            "stores fewer for some. Lower n_neighbors, or store more distances."
         )
-    sort_nearest(found)
+
+
+def search_block(
+    index: Index, queries: Rows, own: int, n_jobs: int | None, out: Found
+) -> None:
+    """Fill `out` with the neighbours of one of `index.blocks` of queries."""
+    n_queries, k = out.indices.shape
+    shards = index.shards(n_queries, k, n_jobs) if isinstance(index, BruteIndex) else []
+    if len(shards) < 2:
+        _search_whole(index, queries, own, out)
+        return
+
+    def search_shard(rows: slice) -> Found:
+        part = Found.empty(n_queries, k)
+        shard = BruteIndex(index.metric, row_window(index.rows, rows))  # type: ignore[union-attr]
+        _search_whole(shard, queries, max(own - rows.start, NO_OWN_ROW), part)
+        return Found(part.distances, part.indices + rows.start)
+
+    distances, indices = map(
+        np.hstack, zip(*map_blocks(search_shard, shards, n_jobs), strict=True)
+    )
+    order = distances.argsort(kind="stable")[:, :k]
+    out.distances[:] = np.take_along_axis(distances, order, axis=1)
+    out.indices[:] = np.take_along_axis(indices, order, axis=1)
 
 
 def nearest(
     index: Index, queries: Rows, k: int, is_training: bool, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Found:
     """Return the distances and indices of each query's `k` nearest rows."""
-    shape = (queries.shape[0], k)
-    advice = "Lower n_neighbors, or pass fewer queries at a time."
-    require_memory(16 * shape[0] * k, "The neighbors", advice)
-    distances, indices = np.empty(shape), np.empty(shape, np.intp)
+    n_queries, advice = (
+        queries.shape[0],
+        "Lower n_neighbors, or pass fewer queries at a time.",
+    )
+    require_memory(16 * n_queries * k, "The neighbors", advice)
+    out = Found.empty(n_queries, k)
 
     def fill(block: slice) -> None:
-        found = Nearest(
-            distances[block], indices[block], own_offset(block, is_training)
+        part = Found(out.distances[block], out.indices[block])
+        search_block(
+            index,
+            row_window(queries, block),
+            own_offset(block, is_training),
+            n_jobs,
+            part,
         )
-        fill_nearest(index, take(queries, block), found)
 
-    map_blocks(fill, index.blocks(*shape), n_jobs)
-    return distances, indices
+    map_blocks(fill, index.blocks(n_queries, k), n_jobs)
+    return out
 
 
 class Neighborhoods(NamedTuple):
@@ -112,7 +152,7 @@ def within(
     counted: list[int] = []
 
     def gather(block: slice) -> tuple[Any, Any, Any]:
-        part, own = take(queries, block), own_offset(block, is_training)
+        part, own = row_window(queries, block), own_offset(block, is_training)
         room = int(2 * (expected + 8) * part.shape[0])
         found = _collect(index, part, radii[block], room, own)
         counted.append(count := int(found.count[0]))

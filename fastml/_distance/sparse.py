@@ -12,7 +12,7 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import Csr, entry, entry_range
+from .._core.rows import Csr, entry, entry_range, stored_values
 from .._core.simd import Vector
 from .exact import row_scale
 from .metrics import Metric, merge, remainder, step
@@ -47,7 +47,7 @@ def _fill_panel(metric: Metric, points: Csr, panel: SparsePanel) -> None:
 
 def sparse_panel(metric: Metric, points: Csr) -> SparsePanel:
     """Return a panel of at most FLOAT_LANES points."""
-    n_lines = min(len(points.data), points.shape[1]) + 1
+    n_lines = min(len(stored_values(points)), points.shape[1]) + 1
     panel = SparsePanel(
         np.zeros(points.shape[1], np.int32),
         aligned_zeros((n_lines, FLOAT_LANES), np.float64),

@@ -13,12 +13,13 @@ from .._core import simd
 from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, row_width, take
+from .._core.rows import Csr, Rows, prefetch_row, row_width, row_window
 from .._distance.brute import BruteIndex
 from .._distance.exact import distance, pair_cost
 from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.search import nearest
 from ._screens import (
+    BATCH,
     Points,
     Scratch,
     Screen,
@@ -66,13 +67,13 @@ def _find_leaders(scratch: Scratch) -> None:
 
 
 @inline
-def _settle(screen: Screen, scratch: Scratch, lane: int, leader: int) -> int:
+def _settle(screen: Screen, i: int, leader: int, scores: np.ndarray, lane: int) -> int:
     """Return the nearest centre of a point whose scores are too close to call."""
-    i, winner = scratch.picks[lane], leader
+    winner = leader
     least = distance(SquaredEuclidean(), screen.rows, i, screen.centres, leader)
     highest = limit(screen, i, least)
-    for centre in range(len(scratch.scores)):
-        if scratch.scores[centre, lane] <= highest and centre != leader:
+    for centre in range(len(scores)):
+        if scores[centre, lane] <= highest and centre != leader:
             squared = distance(
                 SquaredEuclidean(), screen.rows, i, screen.centres, centre
             )
@@ -81,30 +82,45 @@ def _settle(screen: Screen, scratch: Scratch, lane: int, leader: int) -> int:
     return winner
 
 
+@inline
+def _label_panel(
+    screen: Screen, first: int, count: int, scratch: Scratch, out: Assignment
+) -> None:
+    score_panel(screen, first, count, scratch)
+    _find_leaders(scratch)
+    unsure = 0
+    for lane in range(count):
+        i = simd.natural(scratch.picks[simd.natural(first + lane)])
+        label = simd.natural(int(scratch.leaders[2, lane]))
+        own = at_most(screen, i, label, scratch.leaders[0, lane])
+        margin = at_least(screen, i, scratch.leaders[1, lane]) - own * (1 + SLACK)
+        out.labels[i], out.deadlines[i] = label, out.drift[label] + margin
+        if not margin > 0.0:
+            unsure |= 1 << lane
+            prefetch_row(screen.rows, i)
+    while unsure:
+        lane = simd.lowest_bit(unsure)
+        unsure &= unsure - 1
+        i = scratch.picks[first + lane]
+        out.labels[i] = _settle(screen, i, out.labels[i], scratch.scores, lane)
+        out.deadlines[i] = 0.0
+
+
 @kernel
 def _assign(
     screen: Screen, start: int, stop: int, scratch: Scratch, out: Assignment
 ) -> None:
     """Relabel the points in `start:stop` that are past their deadline."""
-    unseen = start
-    while unseen < stop:
-        count = 0
-        while unseen < stop and count < len(scratch.picks):
-            scratch.picks[count] = unseen
-            count += out.deadlines[unseen] <= out.drift[np.uintp(out.labels[unseen])]
-            unseen += 1
-        if count == 0:
-            break
-        score_panel(screen, count, scratch)
-        _find_leaders(scratch)
-        for lane in range(count):
-            i, label = scratch.picks[lane], int(scratch.leaders[2, lane])
-            own = at_most(screen, i, label, scratch.leaders[0, lane])
-            margin = at_least(screen, i, scratch.leaders[1, lane]) - own * (1 + SLACK)
-            if not margin > 0.0:
-                label, margin = _settle(screen, scratch, lane, label), 0.0
-            out.labels[i] = label
-            out.deadlines[i] = out.drift[label] + margin
+    lanes = scratch.scores.shape[1]
+    for batch in range(start, stop, BATCH):
+        n_due = 0
+        for offset in range(simd.minimum(stop - batch, BATCH)):
+            scratch.picks[simd.natural(n_due)] = i = simd.natural(batch + offset)
+            n_due += out.deadlines[i] <= out.drift[simd.natural(out.labels[i])]
+        for first in range(0, n_due, lanes):
+            _label_panel(
+                screen, first, simd.minimum(n_due - first, lanes), scratch, out
+            )
 
 
 def assign(screen: Screen, block: slice, row_cost: float, out: Assignment) -> None:
@@ -174,7 +190,7 @@ class NearestCentre(NamedTuple):
             )
 
         def run(block: slice) -> Any:
-            points = prepare(take(rows, block), n_jobs, self.centres)
+            points = prepare(row_window(rows, block), n_jobs, self.centres)
             return work(block, points, points.against(self.centres))
 
         return map_blocks(run, blocks, n_jobs)

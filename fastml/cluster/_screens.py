@@ -10,9 +10,9 @@ import numpy as np
 
 from .._core import simd
 from .._core.blocks import map_rows
-from .._core.jit import generic, kernel
+from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros, frozen
-from .._core.rows import Csr, Rows, entry, entry_range, row_width
+from .._core.rows import Csr, Rows, entry, entry_range, prefetch_row, row_width
 from .._distance.exact import distance
 from .._distance.lattice import (
     Codes,
@@ -31,6 +31,8 @@ from .._distance.tiles import FLOAT_LANES, WORD_LANES, score_tiles
 # Below this share of the squared norms, a dot product has too few digits left.
 _CANCELLED = 1e-4
 _DOT_LANES = 16
+# Points that are picked at a time.
+BATCH = 2048
 # A column this many radii from zero is shifted before it is summed.
 _FAR_OFF = 1024
 
@@ -38,7 +40,7 @@ _FAR_OFF = 1024
 class Scratch(NamedTuple):
     """One thread's buffers, for a panel of points at a time."""
 
-    picks: np.ndarray  # the point in each lane
+    picks: np.ndarray  # the points to score, then two panels of valid spares
     scores: np.ndarray  # (n_centres, lanes)
     leaders: np.ndarray  # each lane's best score, second best, and best centre
     work: np.ndarray
@@ -46,7 +48,7 @@ class Scratch(NamedTuple):
 
 def _scratch(n_centres: int, lanes: int, dtype: type, work: np.ndarray) -> Scratch:
     lines = aligned_zeros((n_centres + 3, lanes), dtype)
-    return Scratch(np.zeros(lanes, np.intp), lines[3:], lines[:3], work)
+    return Scratch(np.zeros(BATCH + 2 * lanes, np.intp), lines[3:], lines[:3], work)
 
 
 class DenseScreen(NamedTuple):
@@ -177,10 +179,23 @@ def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
     )
 
 
+@inline
+def prefetch_picked(
+    rows: Rows, weights: np.ndarray, values: np.ndarray, first: int, picked: int
+) -> None:
+    """Start loading the row, weight and value of point `first + b` for each set bit b."""
+    while picked:
+        i = first + simd.lowest_bit(picked)
+        picked &= picked - 1
+        prefetch_row(rows, i)
+        simd.prefetch(weights, i)
+        simd.prefetch(values, i)
+
+
 @generic
-def score_panel(screen: DenseScreen, count: int, scratch: Scratch) -> None:
-    """Fill `scratch.scores` for the first `count` of `scratch.picks`."""
-    pack_words(screen.codes, scratch.picks, scratch.work)
+def score_panel(screen: DenseScreen, first: int, count: int, scratch: Scratch) -> None:
+    """Fill `scratch.scores` for `count` points, from `scratch.picks[first]` on."""
+    pack_words(screen.codes, scratch.picks, first, scratch.work)
     centres = screen.centre_codes
     score_tiles(
         centres, scratch.work, centres.words, 0, len(screen.centres), scratch.scores
@@ -188,29 +203,31 @@ def score_panel(screen: DenseScreen, count: int, scratch: Scratch) -> None:
 
 
 @score_panel.register
-def _score_sparse_panel(screen: SparseScreen, count: int, scratch: Scratch) -> None:
+def _score_sparse_panel(
+    screen: SparseScreen, first: int, count: int, scratch: Scratch
+) -> None:
     """The score is |c|**2 - 2 x.c, lowered by the centre's share of the rounding."""
     n_centres = len(screen.centre_norms)
     for lane in range(count):
-        i = scratch.picks[lane]
+        i = scratch.picks[first + lane]
         start, stop = entry_range(screen.rows, i)
-        for first in range(0, n_centres, _DOT_LANES):
-            scores = simd.load_within(screen.centre_norms, first, _DOT_LANES) * (
+        for low in range(0, n_centres, _DOT_LANES):
+            scores = simd.load_within(screen.centre_norms, low, _DOT_LANES) * (
                 1 - SLACK
             )
             for position in range(start, stop):
                 column, value = entry(screen.rows, i, position)
-                line = simd.load_within(screen.columns, (column, first), _DOT_LANES)
+                line = simd.load_within(screen.columns, (column, low), _DOT_LANES)
                 scores = simd.fma(simd.convert(line, np.float64), -2.0 * value, scores)
-            for centre in range(first, simd.minimum(first + _DOT_LANES, n_centres)):
-                scratch.scores[centre, lane] = simd.lane(scores, centre - first)
+            for centre in range(low, simd.minimum(low + _DOT_LANES, n_centres)):
+                scratch.scores[centre, lane] = simd.lane(scores, centre - low)
 
 
 @generic
 def at_least(screen: DenseScreen, i: int, score: Any) -> float:
     """Return a distance that no centre with this score or more is nearer than."""
     steps = steps_apart(screen.codes, i, score) - screen.codes.errors[i]
-    return (steps - screen.centre_error) / screen.lattice.scale
+    return (steps - screen.centre_error) * screen.lattice.step
 
 
 @at_least.register
@@ -227,7 +244,7 @@ def at_most(screen: DenseScreen, i: int, centre: int, score: Any) -> float:
     if farthest_out > screen.lattice.radius * screen.lattice.radius:
         return np.inf
     steps = steps_apart(screen.codes, i, score + 1) + screen.codes.errors[i]
-    return (steps + screen.centre_codes.errors[centre]) / screen.lattice.scale
+    return (steps + screen.centre_codes.errors[centre]) * screen.lattice.step
 
 
 @at_most.register

@@ -12,13 +12,23 @@ import numpy as np
 
 from .._core import simd
 from .._core.blocks import map_blocks, split
-from .._core.jit import kernel
+from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import as_dense, take
 from .._distance.metrics import SLACK
-from ._screens import Points, Scratch, Screen, limit, measure, score_panel
+from ._screens import (
+    Points,
+    Scratch,
+    Screen,
+    limit,
+    measure,
+    prefetch_picked,
+    score_panel,
+)
 
 _LONGEST_BLOCK = 20_000_000
+# Panels between asking for a row and using it: survivors lie far apart in memory.
+_LOOKAHEAD = 3
 
 
 class _Cover(NamedTuple):
@@ -28,9 +38,23 @@ class _Cover(NamedTuple):
     squared: np.ndarray  # each point's squared distance from its nearest centre
     limits: np.ndarray  # (n_panels, lanes): the score that a nearer centre must meet
     potentials: np.ndarray  # each panel's sum of weight times squared distance
-    improved: (
-        np.ndarray
-    )  # (n_panels, n_trials): a bit for each point that a trial nears
+    survivors: np.ndarray  # (n_panels, n_trials): a bit for each point a trial may near
+
+
+@inline
+def _screen_panel(screen: Screen, panel: int, scratch: Scratch, cover: _Cover) -> None:
+    lanes = cover.limits.shape[1]
+    first, last = panel * lanes, len(cover.squared) - 1
+    count = simd.minimum(last + 1 - first, lanes)
+    for lane in range(2 * lanes):
+        scratch.picks[lane] = simd.minimum(first + lane, last)
+    score_panel(screen, 0, count, scratch)
+    limits, wanted = simd.load_row(cover.limits, (panel, 0)), 0
+    for trial in range(len(scratch.scores)):
+        survivors = simd.bits(simd.load_row(scratch.scores, (trial, 0)) <= limits)
+        cover.survivors[panel, trial] = survivors & simd.low_bits(count)
+        wanted |= cover.survivors[panel, trial]
+    prefetch_picked(screen.rows, cover.weights, cover.squared, first, wanted)
 
 
 @kernel
@@ -43,20 +67,15 @@ def _try_centres(
     gains: np.ndarray,
 ) -> None:
     """Add to `gains` what each trial would take off the potential of panels `start:stop`."""
-    lanes = len(scratch.picks)
-    for panel in range(start, stop):
-        first = panel * lanes
-        count = simd.minimum(len(cover.squared) - first, lanes)
-        for lane in range(lanes):
-            scratch.picks[lane] = first + simd.minimum(lane, count - 1)
-        score_panel(screen, count, scratch)
-        limits = simd.load_row(cover.limits, (panel, 0))
-        for trial in range(len(gains)):
-            survivors = simd.bits(simd.load_row(scratch.scores, (trial, 0)) <= limits)
-            survivors &= simd.low_bits(count)
-            cover.improved[panel, trial], gain = survivors, 0.0
+    for panel in range(start - _LOOKAHEAD, stop):
+        if panel + _LOOKAHEAD < stop:
+            _screen_panel(screen, panel + _LOOKAHEAD, scratch, cover)
+        for trial in range(len(gains) if panel >= start else 0):
+            survivors, gain = cover.survivors[panel, trial], 0.0
             while survivors:
-                i = first + simd.lowest_bit(survivors)
+                i = simd.natural(
+                    panel * cover.limits.shape[1] + simd.lowest_bit(survivors)
+                )
                 survivors &= survivors - 1
                 nearer_by = cover.squared[i] - measure(screen, i, trial)
                 gain += cover.weights[i] * simd.maximum(nearer_by, 0.0)
@@ -70,15 +89,19 @@ def _adopt_centre(
     """Let panels `start:stop` be covered by a trial centre too."""
     lanes = cover.limits.shape[1]
     for panel in range(start, stop):
-        first = panel * lanes
+        first, ahead = panel * lanes, simd.minimum(panel + _LOOKAHEAD, stop - 1)
+        wanted = cover.survivors[ahead, trial]
+        prefetch_picked(
+            screen.rows, cover.weights, cover.squared, ahead * lanes, wanted
+        )
         count = simd.minimum(len(cover.squared) - first, lanes)
-        survivors = cover.improved[panel, trial] & simd.low_bits(count)
+        survivors = cover.survivors[panel, trial]
         if not survivors:
             continue
         while survivors:
             lane = simd.lowest_bit(survivors)
             survivors &= survivors - 1
-            i = first + lane
+            i = simd.natural(first + lane)
             cover.squared[i] = simd.minimum(cover.squared[i], measure(screen, i, trial))
             cover.limits[panel, lane] = limit(screen, i, cover.squared[i])
         shares = simd.broadcast(0.0, 4)
@@ -117,6 +140,10 @@ def _find_points(
             left -= share
 
 
+def _first_bits(count: int) -> int:
+    return 2**count - 1 if count < 64 else -1
+
+
 def kmeans_plusplus(
     points: Points,
     weights: np.ndarray,
@@ -132,8 +159,9 @@ def kmeans_plusplus(
         np.ones(n_points),
         aligned_zeros((n_panels, points.lanes), points.score_type),
         np.add.reduceat(weights, np.arange(0, n_points, points.lanes)),
-        np.full((n_panels, n_trials), -1),
+        np.full((n_panels, n_trials), _first_bits(points.lanes)),
     )
+    cover.survivors[-1] = _first_bits(n_points - (n_panels - 1) * points.lanes)
     cost = points.lanes * points.row_cost(n_trials)
     blocks = split(n_panels, cost / 2, at_most=int(_LONGEST_BLOCK / cost) + 1)
 

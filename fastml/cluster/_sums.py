@@ -12,9 +12,11 @@ from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.rows import Rows, entry, entry_range
 from .._distance.metrics import SLACK
+from ._screens import prefetch_picked
 
 WEIGHT, MASS = -2, -1
 NO_CLUSTER = -1
+_STRIDE = 64
 
 
 class Terms(NamedTuple):
@@ -42,20 +44,25 @@ def transfer(
 ) -> int:
     """Move points `start:` from clusters `before` to `after`. Count those that moved."""
     n_moved = 0
-    for first in range(0, len(after), 64):
-        old, new = (
-            simd.load_within(before, first, 64),
-            simd.load_within(after, first, 64),
-        )
-        moved = simd.bits(old != new)
+    # Rows are asked for two strides before they are added, since they lie far apart.
+    moved = moved_next = 0
+    for first in range(-2 * _STRIDE, len(after), _STRIDE):
+        ahead, moved_ahead = first + 2 * _STRIDE, 0
+        if ahead < len(after):
+            old = simd.load_within(before, ahead, _STRIDE)
+            moved_ahead = simd.bits(old != simd.load_within(after, ahead, _STRIDE))
+            prefetch_picked(
+                terms.rows, terms.weights, terms.norms, start + ahead, moved_ahead
+            )
         while moved:
-            at = first + simd.lowest_bit(moved)
+            at = simd.natural(first + simd.lowest_bit(moved))
             moved &= moved - 1
-            weight = terms.weights[start + at]
-            n_moved += weight > 0
+            i = simd.natural(start + at)
+            n_moved += terms.weights[i] > 0
             for cluster, sign in ((after[at], 1.0), (before[at], -1.0)):
                 if cluster != NO_CLUSTER:
-                    _add(terms, start + at, sign * weight, sums[cluster])
+                    _add(terms, i, sign * terms.weights[i], sums[cluster])
+        moved, moved_next = moved_next, moved_ahead
     return n_moved
 
 

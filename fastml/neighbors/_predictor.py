@@ -8,9 +8,8 @@ import numpy as np
 from .._core.blocks import map_blocks
 from .._core.inputs import as_numbers
 from .._core.jit import inline, kernel
-from .._core.rows import Rows, take
-from .._distance.collectors import Nearest
-from .._distance.search import Index, fill_nearest, nearest, own_offset
+from .._core.rows import Rows, row_window
+from .._distance.search import Found, Index, nearest, own_offset, search_block
 
 
 class Ballots(NamedTuple):
@@ -111,10 +110,9 @@ class Poll(NamedTuple):
             return
 
         def poll(block: slice) -> None:
-            found = Nearest.empty(
-                block.stop - block.start, k, own_offset(block, is_training)
-            )
-            fill_nearest(index, take(queries, block), found)
+            found = Found.empty(block.stop - block.start, k)
+            own = own_offset(block, is_training)
+            search_block(index, row_window(queries, block), own, n_jobs, found)
             count(
                 block, Ballots(found.indices, _built_in_weights(rule, found.distances))
             )

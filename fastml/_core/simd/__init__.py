@@ -1,6 +1,6 @@
 """Explicit vectors for kernels: written once, lowered to AVX-512, AVX2, SSE or NEON.
 
-Vectors take `+ - * /` and `< <= > !=`, with each other and with scalars.
+Vectors take `+ - * / & |` and `< <= > !=`, with each other and with scalars.
 """
 
 from .arithmetic import absolute, add_pair_products, fma, maximum, minimum, sqrt, where
@@ -15,13 +15,16 @@ from .lanes import (
     lane_sum,
     low_bits,
     lowest_bit,
+    natural,
     reinterpret,
+    slide,
 )
 from .memory import (
     SQUARE,
     load,
     load_row,
     load_within,
+    prefetch,
     store,
     store_within,
     transpose_words,

@@ -7,7 +7,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from .target import TILE_BYTES
-from .vector import Lowering, VectorType, call_llvm, splat
+from .vector import Lowering, VectorType, call_llvm, shuffle, splat
 
 
 def _broadcast(value: Any, lanes: int, *others: Any) -> Lowering:
@@ -71,6 +71,17 @@ def lane(typing: Any, vector: Any, index: Any) -> Lowering:
     return vector.dtype(vector, types.intp), generate
 
 
+@intrinsic
+def slide(typing: Any, vector: Any, last: Any) -> Lowering:
+    """Return `vector` without its first lane, and with `last` appended."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        following = splat(builder, args[1], vector.lanes)
+        return shuffle(builder, args[0], following, range(1, vector.lanes + 1))
+
+    return vector(vector, vector.dtype), generate
+
+
 def _reduction(vector: Any, name: str, flag: str, *start: float) -> Lowering:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = args[0].type
@@ -113,6 +124,17 @@ def low_bits(typing: Any, count: Any) -> Lowering:
         return builder.lshr(word(-1), builder.sub(word(64), kept))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def natural(typing: Any, index: Any) -> Lowering:
+    """Return a non-negative index, marked so that no code is spent on wrapping it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.assume(builder.icmp_signed(">=", args[0], args[0].type(0)))
+        return args[0]
+
+    return types.intp(types.intp), generate
 
 
 @intrinsic

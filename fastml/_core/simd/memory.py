@@ -149,22 +149,47 @@ def store_within(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Lowering:
+    """Start loading the cache line of an element, which need not exist."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _place(context, builder, signature, args, 1).pointer
+        for_reading, to_keep, as_data = I32(0), I32(3), I32(1)
+        operands = [
+            builder.bitcast(pointer, cgutils.voidptr_t),
+            for_reading,
+            to_keep,
+            as_data,
+        ]
+        builder.call(
+            builder.module.declare_intrinsic(
+                "llvm.prefetch",
+                [cgutils.voidptr_t],
+                ir.FunctionType(ir.VoidType(), [o.type for o in operands]),
+            ),
+            operands,
+        )
+
+    return types.void(array, index), generate
+
+
+@intrinsic
 def transpose_words(
-    typing: Any, source: Any, picks: Any, corner: Any, target: Any
+    typing: Any, source: Any, picks: Any, first: Any, corner: Any, target: Any
 ) -> Lowering:
-    """Set `target[j, i] = source[picks[i], j]` in a square from `corner = (j, i)`.
+    """Copy a square of rows `picks[first:]`, turned, to `corner = (column, lane)`.
 
     Rows of `source` are read whole, SQUARE words at a time, so one that is shorter
     runs on into the next: `source` needs SQUARE words to spare after any picked row.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        column, first = _positions(context, builder, corner, args[2])
+        column, lane = _positions(context, builder, corner, args[3])
         steps = [column.type(step) for step in range(SQUARE)]
         rows = []
         for step in steps:
             pick = _Place(
-                context, builder, picks, args[1], [builder.add(first, step)], 1
+                context, builder, picks, args[1], [builder.add(args[2], step)], 1
             )
             row = builder.extract_element(pick.load(), I32(0))
             place = _Place(context, builder, source, args[0], [row, column], SQUARE)
@@ -179,7 +204,7 @@ def transpose_words(
                 for order in (zipped[:SQUARE], zipped[SQUARE:])
             ]
         for step, turned in zip(steps, rows, strict=True):
-            index = [builder.add(column, step), first]
-            _Place(context, builder, target, args[3], index, SQUARE).store(turned)
+            index = [builder.add(column, step), lane]
+            _Place(context, builder, target, args[4], index, SQUARE).store(turned)
 
-    return types.void(source, picks, corner, target), generate
+    return types.void(source, picks, types.intp, corner, target), generate

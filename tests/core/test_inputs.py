@@ -1,0 +1,143 @@
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+from fastml._core.inputs import read_matrix
+from fastml._core.schema import check_schema
+from fastml._core.targets import read_labels, read_values, read_weights
+
+FRAMES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("size", [1, 31, 32, 33, 70])
+def test_a_bad_value_is_found_anywhere(size, dtype):
+    for at in range(size):
+        for value, word in [(np.nan, "NaN"), (-np.inf, "infinity")]:
+            X = np.ones((size, 1), dtype)
+            X[at] = value
+            with pytest.raises(ValueError, match=f"{word} in row {at}, column 0"):
+                read_matrix(X)
+
+
+@FRAMES
+def test_times_are_seconds_since_1970(frame):
+    moment = dt.datetime(2023, 11, 14, 22, 13, 20, 500000)
+    zone = dt.timezone(dt.timedelta(0))
+    columns = {
+        "naive": [moment],
+        "zoned": [moment.replace(tzinfo=zone)],
+        "span": [dt.timedelta(minutes=2)],
+        "flag": [True],
+    }
+    assert_array_equal(
+        read_matrix(frame(columns)).rows, [[1.7e9 + 0.5, 1.7e9 + 0.5, 120, 1]]
+    )
+
+
+def test_time_units_and_zones_do_not_matter():
+    times = pd.Series(pd.to_datetime(["2023-11-14 22:13:20"]))
+    zoned = times.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    table = pd.DataFrame(
+        {"s": times.dt.as_unit("s"), "ns": times.dt.as_unit("ns"), "z": zoned}
+    )
+    assert_array_equal(read_matrix(table).rows, [[1.7e9] * 3])
+    assert read_matrix(np.array([["1970-01-02"]], "M8[D]")).rows == 86400
+    assert read_matrix(pl.DataFrame({"day": [dt.date(1970, 1, 2)]})).rows == 86400
+
+
+@FRAMES
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (["1", "2"], "Column 'b' of X holds strings"),
+        ([1.0, None], "NaN in row 1, column 'b'"),
+        ([True, None], "NaN in row 1, column 'b'"),
+        ([None, None], "NaN in row 0, column 'b'"),
+        ([dt.datetime(2020, 1, 1), None], "NaN in row 1, column 'b'"),
+    ],
+)
+def test_a_bad_column_is_named(frame, column, message):
+    with pytest.raises(ValueError, match=message):
+        read_matrix(frame({"a": [1, 2], "b": column}))
+
+
+def test_nullable_and_float32_columns():
+    table = pd.DataFrame({"a": pd.array([1, 2], "Int64"), "b": [True, False]})
+    assert_array_equal(read_matrix(table).rows, [[1, 1], [2, 0]])
+    assert read_matrix(pd.DataFrame(np.ones((2, 2), "f4"))).rows.dtype == "f4"
+    table.loc[0, "a"] = pd.NA
+    with pytest.raises(ValueError, match="NaN in row 0, column 'a'"):
+        read_matrix(table)
+
+
+@FRAMES
+def test_a_changed_type_names_the_column(frame):
+    fitted = read_matrix(frame({"a": [1], "b": [2]})).schema
+    seen = read_matrix(frame({"a": [1.5], "b": [dt.datetime(2020, 1, 1)]})).schema
+    with pytest.raises(ValueError, match="'b' of X holds datetimes, but held numbers"):
+        check_schema(seen, fitted, "model")
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([[1, 2], [3]], "X must hold only numbers"),
+        ([["a"]], "strings"),
+        ([1, 2], "Reshape"),
+        (np.ma.masked_equal([[1, 2]], 2), "masked"),
+        ([[1e170]], "1e\\+170 in row 0"),
+        ([[1e-170]], "below 1e-100"),
+        (sp.csr_array([[0, 1], [0, np.nan]]), "NaN in row 1, column 1"),
+        (sp.csr_array(([1.0], [7], [0, 1]), shape=(1, 2)), "broken sparse"),
+        (sp.csc_array(([1.0], [-1], [0, 1]), shape=(2, 1)), "broken sparse"),
+    ],
+)
+def test_bad_matrices(X, message):
+    with pytest.raises(ValueError, match=message):
+        read_matrix(X, sets_scale=True)
+
+
+def test_sparse_duplicates_are_summed_without_wrapping():
+    X = sp.coo_array((np.array([200, 200], "u1"), ([0, 0], [1, 1])), shape=(1, 2))
+    assert_array_equal(read_matrix(X).rows.data, [400])
+
+
+@pytest.mark.parametrize(
+    "wrap", [list, np.array, pd.Series, pl.Series, pa.array, pd.Categorical]
+)
+def test_string_labels(wrap):
+    classes, codes = read_labels(wrap(["b", "é", "a", "b"]), 4)
+    assert (list(classes[0]), codes.tolist()) == (["a", "b", "é"], [[1, 2, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        ["a", np.nan],
+        ["a", None],
+        ["a", 1],
+        [0.5, 1],
+        [np.nan, 1],
+        pd.Series(["a", None]),
+        [1],
+    ],
+)
+def test_bad_labels(y):
+    with pytest.raises(ValueError, match="y"):
+        read_labels(y, 2)
+
+
+@pytest.mark.parametrize("bad", [[1, np.nan], [1, np.inf], ["a", "b"], [1, 2, 3]])
+def test_bad_values_and_weights(bad):
+    with pytest.raises(ValueError, match="y"):
+        read_values(bad, 2)
+    with pytest.raises(ValueError, match="sample_weight"):
+        read_weights(bad, 2)

@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+import fastml
+
+
+def public_objects():
+    families = (getattr(fastml, name) for name in fastml.__all__)
+    return [getattr(family, name) for family in families for name in family.__all__]
+
+
+def run_python(code, cwd=None, **environment):
+    """Run `code` in a new interpreter, and return what it printed."""
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env={**os.environ, **environment},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def blobs(n_rows, n_features, dtype=np.float64, seed=0):
+    random = np.random.default_rng(seed)
+    centres = 3 * random.normal(size=(5, n_features))
+    labels = random.integers(5, size=n_rows)
+    return (centres[labels] + random.normal(size=(n_rows, n_features))).astype(
+        dtype
+    ), labels
+
+
+def awkward_rows(kind, n_rows, n_features, seed):
+    """Return data of a kind that strains error bounds."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_features))
+    if kind == "grid":
+        return random.integers(-2, 3, X.shape) * 0.1
+    if kind == "outliers":
+        X[random.integers(n_rows, size=3)] *= 1e12
+    elif kind == "heavy tails":
+        X = X**7
+    elif kind == "timestamps":
+        X += 1.7e9
+    elif kind == "tiny":
+        X *= 1e-9
+    elif kind == "uneven columns":
+        X[:, 0] = 1e9 * random.integers(2, size=n_rows)
+    elif kind == "tight clusters":
+        X = 1e-5 * X + X[random.integers(4, size=n_rows)]
+    elif kind == "mostly one row":
+        X[random.random(n_rows) < 0.9] = 1.0
+    return X
+
+
+AWKWARD_KINDS = [
+    "grid",
+    "outliers",
+    "heavy tails",
+    "timestamps",
+    "tiny",
+    "uneven columns",
+    "tight clusters",
+    "mostly one row",
+]

@@ -1,0 +1,340 @@
+"""The seven promises, held against every exported estimator.
+
+Promise 1 is checked here against scikit-learn on benign data, and in each family's own
+tests against naive twins.
+"""
+
+import importlib
+import inspect
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_checks
+from sklearn.utils.validation import has_fit_parameter
+
+from .helpers import blobs, public_objects, run_python
+
+ESTIMATORS = [
+    kind
+    for kind in public_objects()
+    if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
+]
+WEIGHTED = [kind for kind in ESTIMATORS if has_fit_parameter(kind, "sample_weight")]
+every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
+# The power of the features' unit that each method's answer carries.
+METHODS = {"predict": 0, "predict_proba": 0, "transform": 1, "kneighbors": 1}
+_SHUFFLED = "The check shuffles the rows, which changes what a seeded start draws."
+EXCUSED_CHECKS = {
+    "KMeans": {
+        "check_sample_weight_equivalence_on_dense_data": _SHUFFLED,
+        "check_sample_weight_equivalence_on_sparse_data": _SHUFFLED,
+    }
+}
+X, Y = blobs(300, 7)
+# Whole multiples of 2**-10 survive float32, and a shift by 1.7e9, unrounded.
+X = np.round(X * 1024) / 1024
+
+
+def make(kind, **parameters):
+    if "random_state" in inspect.signature(kind).parameters:
+        parameters.setdefault("random_state", 0)
+    return kind(**parameters)
+
+
+def counterpart(kind):
+    family = importlib.import_module(kind.__module__.replace("fastml", "sklearn"))
+    return getattr(family, kind.__name__)
+
+
+def answers(model, rows):
+    found = {
+        name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)
+    }
+    assert found
+    return {name: a[0] if isinstance(a, tuple) else a for name, a in found.items()}
+
+
+def assert_same(found, expected, rtol=0.0, unit=1.0):
+    for name, answer in expected.items():
+        assert_allclose(
+            found[name], answer * unit ** METHODS[name], rtol=rtol, err_msg=name
+        )
+
+
+@estimator_checks.parametrize_with_checks(
+    [kind() for kind in ESTIMATORS],
+    expected_failed_checks=lambda model: EXCUSED_CHECKS.get(type(model).__name__, {}),
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+@every_estimator
+def test_parameters_and_defaults_are_scikit_learns(kind):
+    assert kind().get_params() == {"n_jobs": None, **counterpart(kind)().get_params()}
+
+
+@every_estimator
+def test_1_exact_by_default(kind):
+    ours, theirs = (
+        answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind))
+    )
+    assert_same(ours, theirs, rtol=1e-9)
+
+
+@every_estimator
+@pytest.mark.parametrize("shape", [(60_000, 3), (6000, 40)])
+def test_2_same_bits_at_any_thread_count(kind, shape):
+    rows, y = blobs(*shape)
+    one, *others = (answers(make(kind, n_jobs=n).fit(rows, y), rows) for n in (1, 2, 5))
+    for other in others:
+        assert_same(other, one)
+
+
+@every_estimator
+@pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
+def test_3_units_and_origin(kind, unit, origin):
+    moved = X * unit + origin
+    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (moved, X))
+    # Fitted values near 1.7e9 are themselves rounded, by 1e-7.
+    assert_same(found, expected, rtol=1e-6 if origin else 0, unit=unit)
+
+
+@every_estimator
+def test_3_a_huge_constant_column_changes_nothing(kind):
+    wider = np.c_[X, np.full(len(X), 1e18)]
+    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (wider, X))
+    assert_same(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(kind())])
+def test_3_units_and_origin_of_targets(kind):
+    expected = make(kind).fit(X, Y).predict(X)
+    assert_allclose(
+        make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=1e-6
+    )
+    assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X), expected * 1e-9)
+
+
+@pytest.mark.parametrize("kind", WEIGHTED)
+def test_4_weights_mean_repeats(kind):
+    counts = np.random.default_rng(0).integers(4, size=len(X))
+    spoiled = np.where(counts[:, None] == 0, 1e12, X)
+    weighted = make(kind).fit(spoiled, Y, sample_weight=counts)
+    repeated = make(kind).fit(np.repeat(X, counts, axis=0), np.repeat(Y, counts))
+    assert_same(answers(weighted, X), answers(repeated, X), rtol=1e-9)
+
+
+def scrambled_csr(rows):
+    """Return each entry as two halves, in descending order, with int64 indices."""
+    n_rows, width = rows.shape
+    indices = np.tile(np.arange(width)[::-1], 2 * n_rows)
+    data = np.tile(rows[:, ::-1] / 2, 2).ravel()
+    return sp.csr_array(
+        (data, indices, np.arange(n_rows + 1) * 2 * width), shape=rows.shape
+    )
+
+
+def columns(rows):
+    return {f"x{j}": column.copy() for j, column in enumerate(rows.T)}
+
+
+def memory_mapped(rows, folder):
+    np.save(folder / "rows.npy", rows)
+    return np.load(folder / "rows.npy", mmap_mode="r")
+
+
+def misaligned(rows):
+    return np.frombuffer(b"." + rows.tobytes(), offset=1).reshape(rows.shape)
+
+
+STORAGES = {
+    "fortran": np.asfortranarray,
+    "strided": lambda rows: np.repeat(np.repeat(rows[::-1], 2, 0), 2, 1)[::-2, ::2],
+    "read-only": lambda rows: np.frombuffer(rows.tobytes()).reshape(rows.shape),
+    "misaligned": misaligned,
+    "big-endian": lambda rows: rows.astype(">f8"),
+    "object": lambda rows: rows.astype(object),
+    "list": np.ndarray.tolist,
+    "pandas": lambda rows: pd.DataFrame(columns(rows)),
+    "polars": lambda rows: pl.DataFrame(columns(rows)),
+    "arrow": lambda rows: pa.table(columns(rows)),
+    "csc": sp.csc_matrix,
+    "scrambled csr": scrambled_csr,
+    "memory map": memory_mapped,
+}
+
+
+@every_estimator
+@pytest.mark.parametrize("storage", STORAGES)
+def test_5_storage_does_not_matter(kind, storage, tmp_path):
+    stored = STORAGES[storage](X, *[tmp_path] * (storage == "memory map"))
+    before = pickle.dumps(stored)
+    found = answers(make(kind).fit(stored, np.repeat(Y, 2)[::2]), stored)
+    assert_same(found, answers(make(kind).fit(X, Y), X), rtol=1e-11)
+    assert pickle.dumps(stored) == before
+
+
+@every_estimator
+@pytest.mark.parametrize("rows", [X.astype("i2"), X > 0], ids=["integer", "boolean"])
+def test_5_whole_numbers_are_floats(kind, rows):
+    found, expected = (answers(make(kind).fit(A, Y), A) for A in (rows, rows * 1.0))
+    assert_same(found, expected)
+
+
+@every_estimator
+def test_5_float32_stays_float32(kind):
+    model = make(kind).fit(X.astype("f4"), Y)
+    arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
+    assert {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]} == {"float32"}
+    assert_same(
+        answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5
+    )
+
+
+@every_estimator
+def test_5_sparse_stays_sparse(kind):
+    # Dense, this would take 160 GB.
+    rows = sp.random_array((20_000, 1_000_000), density=3e-6, format="csr", rng=0)
+    model = make(kind).fit(rows, np.arange(20_000) % 2)
+    assert all(len(answer) == 50 for answer in answers(model, rows[:50]).values())
+
+
+@every_estimator
+@pytest.mark.parametrize("store", [np.array, sp.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("width", [1, 7])
+def test_5_the_caller_may_reuse_its_arrays(kind, store, width):
+    rows, y = X[:, :width].copy(), Y * 1.0
+    stored = store(rows, copy=False) if store is pd.DataFrame else store(rows)
+    model = make(kind).fit(stored, y)
+    expected = answers(model, X[:, :width])
+    y[:] = rows[:] = 0
+    if store is not pd.DataFrame:
+        (stored.data if sp.issparse(stored) else stored)[:] = 0
+    assert_same(answers(model, X[:, :width]), expected)
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (np.where(X.max() == X, np.nan, X), "X contains NaN"),
+        (np.where(X.max() == X, np.inf, X), "X contains infinity"),
+        (X[:0], "X is empty"),
+        (X[0], "2D array for X"),
+        (X.astype(str), "X must hold only numbers"),
+    ],
+)
+def test_6_bad_input_is_named_and_loses_nothing(kind, rows, message):
+    model = make(kind).fit(X, Y)
+    expected = answers(model, X)
+    with pytest.raises(ValueError, match=message):
+        model.fit(rows, Y)
+    with pytest.raises(ValueError, match=message):
+        answers(model, rows)
+    assert_same(answers(model, X), expected)
+
+
+@every_estimator
+def test_6_columns_must_match(kind):
+    table = pd.DataFrame(columns(X))
+    model = make(kind).fit(table, Y)
+    with pytest.raises(ValueError, match="same order"):
+        answers(model, table.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="X has 6 features"):
+        answers(model, X[:, 1:])
+    estimator_checks.check_dataframe_column_names_consistency(kind.__name__, make(kind))
+
+
+@every_estimator
+def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind):
+    for name in kind().get_params():
+        model = make(kind, **{name: "nonsense"})
+        with pytest.raises(ValueError, match=name):
+            model.fit(X, Y)
+        with pytest.raises(NotFittedError):
+            answers(model, X)
+
+
+@every_estimator
+def test_7_many_threads_at_once(kind):
+    rows, y = blobs(5000, 20)
+    shared = make(kind).fit(rows, y)
+    with ThreadPoolExecutor(4) as pool:
+        models = [shared] * 4 + list(
+            pool.map(lambda _: make(kind).fit(rows, y), range(4))
+        )
+        results = list(pool.map(answers, models, [rows] * 8))
+    for result in results:
+        assert_same(result, answers(shared, rows))
+
+
+GUEST = """
+    import multiprocessing, os, signal, threading
+    import numba, numpy as np, threadpoolctl
+    from {0.__module__} import {0.__name__} as Model
+
+    def work(n_rows):
+        X = np.random.default_rng(0).normal(size=(n_rows, 30))
+        model = Model(n_jobs=2).fit(X, X[:, 0] > 0)
+        (getattr(model, "predict", None) or model.kneighbors)(X)
+"""
+
+
+@every_estimator
+def test_7_fork_and_global_settings(kind):
+    code = """
+    def settings():
+        threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        return threads, np.geterr(), dict(os.environ), numba.config.THREADING_LAYER
+
+    before = settings()
+    work(9000)
+    child = multiprocessing.get_context("fork").Process(target=work, args=(9000,))
+    child.start()
+    child.join()
+    print(child.exitcode, settings() == before)
+    """
+    assert run_python(GUEST.format(kind) + code) == "0 True"
+
+
+@every_estimator
+def test_7_ctrl_c_stops_the_work_and_spares_the_pool(kind):
+    code = """
+    work(9000)
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        while True:
+            work(1_000_000)
+    except KeyboardInterrupt:
+        work(9000)
+        print("stopped")
+    """
+    assert run_python(GUEST.format(kind) + code) == "stopped"
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in ESTIMATORS if hasattr(kind, "set_callbacks")]
+)
+def test_7_an_interrupted_fit_leaves_no_model(kind):
+    class Interrupt:
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            raise KeyboardInterrupt
+
+    model = make(kind).set_callbacks(Interrupt())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, Y)
+    assert not [name for name in vars(model) if name.endswith("_")]
