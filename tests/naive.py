@@ -28,7 +28,10 @@ def lloyd(X, centres, weights, n_iter):
     """Return the centres after `n_iter` iterations, and the labels that they give."""
     centres = centres.copy()
     for _ in range(n_iter):
-        labels = distances(X, centres, "sqeuclidean").argmin(1)
+        squared = distances(X, centres, "sqeuclidean")
+        labels, farthest_first = squared.argmin(1), (-squared.min(1)).argsort()
+        empty = np.setdiff1d(range(len(centres)), labels)
+        labels[farthest_first[: len(empty)]] = empty
         for c in range(len(centres)):
             members = labels == c
             centres[c] = np.average(X[members].astype(float), 0, weights[members])

@@ -21,10 +21,6 @@ _MANY_BLOCKS = 256
 _LONGEST_CALL = 50_000_000
 
 
-def _cut(start: int, stop: int, size: int) -> list[slice]:
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
-
-
 def split(
     n_rows: int,
     row_cost: float,
@@ -43,15 +39,16 @@ def split(
     count = 1 << max(count.bit_length() - 1, 0)
     while at_most is not None and n_rows > count * at_most:
         count *= 2
-    return _cut(0, n_rows, max(-(-n_rows // (count * multiple)), 1) * multiple)
+    size = max(-(-n_rows // (count * multiple)), 1) * multiple
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def in_steps(rows: slice, row_cost: float, multiple: int = 1) -> Iterator[slice]:
     """Yield parts of a block, each short enough for one kernel call."""
     size = max(int(_LONGEST_CALL / (row_cost * multiple)), 1) * multiple
-    for part in _cut(rows.start, rows.stop, size):
+    for start in range(rows.start, rows.stop, size):
         checkpoint()
-        yield part
+        yield slice(start, min(start + size, rows.stop))
 
 
 def map_blocks(

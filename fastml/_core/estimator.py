@@ -5,13 +5,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 
 from .inputs import Matrix, read_matrix
-from .parameters import check_jobs
+from .parameters import check_jobs, refuse
 from .rows import Rows
 from .schema import Schema, check_schema
 
 FORMAT_VERSION = 1
+
+
+def check_seed(random_state: Any) -> np.random.RandomState:
+    """Return the generator that `random_state` stands for, or raise."""
+    try:
+        return check_random_state(random_state)
+    except ValueError:
+        wanted = "None, a RandomState or an integer from 0 to 2**32 - 1"
+        raise refuse("random_state", random_state, wanted) from None
 
 
 class Estimator(BaseEstimator):
@@ -52,10 +62,11 @@ class Estimator(BaseEstimator):
     def _read_query(self, X: Any) -> Rows:
         self._check_fitted()
         check_jobs(self.n_jobs)
-        rows, schema, _ = read_matrix(X, "X", self.n_jobs)
+        return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns).rows
+
+    def _check_columns(self, schema: Schema) -> None:
         if schema != self._schema:
             check_schema(schema, self._schema, type(self).__name__)
-        return rows
 
     def _become_fitted(self, schema: Schema, **attributes: Any) -> Self:
         """Take on all fitted state in one step, which Ctrl-C cannot cut in two."""

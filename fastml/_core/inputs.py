@@ -1,6 +1,6 @@
 """Turning whatever users pass as X into checked rows that kernels can trust."""
 
-import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ from . import simd
 from .blocks import map_blocks, split
 from .jit import kernel
 from .memory import frozen, require_memory
-from .rows import Csr, Rows, from_scipy
+from .rows import Csr, Rows, stored_values
 from .schema import DATETIME, DURATION, Schema, is_frame, read_frame, seconds
+from .sparse import is_sparse, read_sparse
 
 # Squares of values in this range, and sums of them, stay well inside float64.
 LARGEST, SMALLEST = 1e100, 1e-100
@@ -73,12 +74,6 @@ def _copy(array: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return frozen(copy)
 
 
-def is_sparse(data: Any) -> bool:
-    """Tell whether `data` is a SciPy sparse matrix, without importing SciPy."""
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(data)
-
-
 def _check_shape_and_type(data: Any, argument: str) -> None:
     if data.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {argument} is complex.")
@@ -93,23 +88,6 @@ def _check_shape_and_type(data: Any, argument: str) -> None:
             f"{argument} is empty: 0 {axis}(s) (shape={data.shape}) while a minimum of 1 "
             "is required."
         )
-
-
-def _read_sparse(data: Any, argument: str) -> Csr:
-    _check_shape_and_type(data, argument)
-    # A new wrapper, since SciPy's checks and sorting work in place.
-    if data.format in ("csr", "csc"):
-        parts = (data.data, data.indices, data.indptr)
-        try:
-            data = type(data)(parts, shape=data.shape)
-            data.check_format()
-        except ValueError as error:
-            raise ValueError(f"{argument} is a broken sparse matrix: {error}") from None
-    matrix = data.tocsr()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return from_scipy(matrix.astype(_float_type(matrix.dtype), copy=False))
 
 
 def as_numbers(data: Any, argument: str) -> np.ndarray:
@@ -164,14 +142,16 @@ def read_matrix(
     n_jobs: int | None = None,
     *,
     sets_scale: bool = False,
+    check_columns: Callable[[Schema], None] | None = None,
 ) -> Matrix:
     """Check `data` and return it as rows, copied only if its storage needs that.
 
     Data that `sets_scale` for a model is refused if all its squares would underflow.
     """
     if type(data) is not np.ndarray and is_sparse(data):
-        rows = _read_sparse(data, argument)
-        matrix, values = Matrix(rows, Schema(rows.shape[1]), True), rows.data
+        _check_shape_and_type(data, argument)
+        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs)
+        matrix = Matrix(rows, Schema(rows.shape[1]), True)
     else:
         array, schema = _read_dense(data, argument)
         is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
@@ -179,7 +159,9 @@ def read_matrix(
         matrix = Matrix(
             frozen(array) if is_ready else _copy(array, n_jobs), schema, is_ready
         )
-        values = matrix.rows.reshape(-1)
+    if check_columns:
+        check_columns(matrix.schema)
+    values = stored_values(matrix.rows)
     blocks = split(len(values), 0.04 * values.itemsize)
     peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
     if not all(peak <= LARGEST for peak in peaks):

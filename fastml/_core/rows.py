@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import simd
-from .jit import generic
+from .jit import generic, kernel
 from .memory import frozen
 
 
 class Csr(NamedTuple):
-    """Sparse rows, with int64 indices that are sorted and distinct within each row.
+    """Sparse rows, with indices that are sorted and distinct within each row.
 
     `indptr` need not start at 0, so a window on some rows copies nothing.
     """
@@ -80,36 +80,67 @@ def row_width(rows: Rows) -> float:
     return rows.shape[1]
 
 
-def from_scipy(matrix: Any) -> Csr:
-    """Return the rows of a CSR matrix in canonical form, sharing what they can."""
-    indices = (
-        part.astype(np.int64, copy=False) for part in (matrix.indices, matrix.indptr)
-    )
-    parts = (
-        frozen(np.require(part, requirements="CA")) for part in (matrix.data, *indices)
-    )
-    return Csr(*parts, shape=(int(matrix.shape[0]), int(matrix.shape[1])))  # type: ignore[misc]
+def _index_type(n_columns: int) -> type:
+    return np.int32 if n_columns < 2**31 else np.int64
 
 
-def to_scipy(rows: Rows) -> Any:
+def make_csr(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any
+) -> Csr:
+    """Return these parts in the types that kernels expect, sharing what they can."""
+    return Csr(
+        frozen(np.ascontiguousarray(data)),
+        frozen(np.ascontiguousarray(indices, _index_type(shape[1]))),
+        frozen(np.ascontiguousarray(indptr, np.int64)),
+        (int(shape[0]), int(shape[1])),
+    )
+
+
+def to_scipy(rows: Csr) -> Any:
     """Return `rows` as a `scipy.sparse.csr_array`."""
     from scipy.sparse import csr_array
 
-    if not isinstance(rows, Csr):
-        return csr_array(rows)
     stored = slice(rows.indptr[0], rows.indptr[-1])
     parts = (rows.data[stored], rows.indices[stored], rows.indptr - stored.start)
     return csr_array(parts, shape=rows.shape)
 
 
+@kernel
+def _compress(
+    dense: np.ndarray, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray
+) -> None:
+    count = indptr[0] = 0
+    for i in range(len(dense)):
+        for j in range(dense.shape[1]):
+            data[simd.natural(count)], indices[count] = dense[i, j], j
+            count += dense[i, j] != 0
+        indptr[i + 1] = count
+
+
 def as_sparse(rows: Rows) -> Csr:
     """Return `rows` in sparse form."""
-    return rows if isinstance(rows, Csr) else from_scipy(to_scipy(rows))
+    if isinstance(rows, Csr):
+        return rows
+    data, indices = (
+        np.empty(rows.size, rows.dtype),
+        np.empty(rows.size, _index_type(rows.shape[1])),
+    )
+    indptr = np.empty(len(rows) + 1, np.int64)
+    _compress(rows, data, indices, indptr)
+    return make_csr(data, indices, indptr, rows.shape)
 
 
 def as_dense(rows: Rows) -> np.ndarray:
     """Return `rows` in dense form."""
-    return frozen(to_scipy(rows).toarray()) if isinstance(rows, Csr) else rows
+    if not isinstance(rows, Csr):
+        return rows
+    dense, stored = (
+        np.zeros(rows.shape, rows.dtype),
+        slice(rows.indptr[0], rows.indptr[-1]),
+    )
+    owners = np.arange(len(dense)).repeat(rows.indptr[1:] - rows.indptr[:-1])
+    dense[owners, rows.indices[stored]] = rows.data[stored]
+    return frozen(dense)
 
 
 def row_window(rows: Rows, part: slice) -> Rows:
@@ -128,5 +159,5 @@ def take(rows: Rows, picks: np.ndarray) -> Rows:
     indptr = np.zeros(len(picks) + 1, np.int64)
     np.cumsum(stops - starts, out=indptr[1:])
     positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(indptr[-1])
-    data, indices = frozen(rows.data[positions]), frozen(rows.indices[positions])
-    return Csr(data, indices, frozen(indptr), (len(picks), rows.shape[1]))
+    shape = (len(picks), rows.shape[1])
+    return make_csr(rows.data[positions], rows.indices[positions], indptr, shape)

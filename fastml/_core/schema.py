@@ -110,7 +110,7 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
         raise ValueError(f"Column {name!r} of X holds {now}s, but held {then}s in fit.")
     if fitted.names and not seen.names:
         message = f"X does not have valid feature names, but {model} was fitted with"
-        warnings.warn(f"{message} feature names", UserWarning, stacklevel=4)
+        warnings.warn(f"{message} feature names", UserWarning, stacklevel=6)
     elif seen.names and not fitted.names:
         message = f"X has feature names, but {model} was fitted without feature names"
-        warnings.warn(message, UserWarning, stacklevel=4)
+        warnings.warn(message, UserWarning, stacklevel=6)

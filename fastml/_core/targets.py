@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .inputs import LARGEST, is_sparse, as_numbers
+from .inputs import LARGEST, as_numbers
 from .memory import frozen
 from .schema import is_frame, read_frame
+from .sparse import is_sparse
 
 
 def _check_targets_shape(y: np.ndarray, n_rows: int) -> None:

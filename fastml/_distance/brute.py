@@ -231,7 +231,7 @@ class BruteIndex(NamedTuple):
         feature_cost = 0.004 if self._uses_lattice() else step_cost(self.metric)
         screening = self.shape[0] * (0.04 + row_width(self.rows) * feature_cost)
         n_settled = k * (1 + np.log(self.shape[0] / k))
-        return screening + n_settled * (20 + pair_cost(self.metric, self.rows))
+        return screening + n_settled * (30 + pair_cost(self.metric, self.rows))
 
     def blocks(self, n_queries: int, k: int) -> list[slice]:
         """Return blocks of queries, each for one call of `search`."""

@@ -11,9 +11,9 @@ from .kdbuild import build_tree
 from .kdtree import KdTree
 from .metrics import Cosine, Hamming, Metric
 
-_ALWAYS_TREE_FEATURES = 5
+_ALWAYS_TREE_FEATURES = 7
 _NEVER_TREE_FEATURES = 64
-_FEWEST_PROBED_ROWS = 8192
+_FEWEST_PROBED_ROWS = 2048
 _PROBE_SHARE = 32
 _PROBE_QUERIES = 16
 
@@ -33,7 +33,7 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
     n_visits = tree.search(queries, found) / len(queries)
     # Visits grow in step with a tree that is searched in full, and not at all with one
     # that is barely touched.
-    growth = stride ** ((n_visits / (len(tree.starts) - 1)) ** 0.4)
+    growth = stride ** ((n_visits / (len(tree.starts) - 1)) ** 0.55)
     tree_cost = n_visits * growth * tree.visit_cost()
     return tree_cost < BruteIndex(metric, rows).query_cost(min(k, 64))
 

@@ -64,7 +64,8 @@ class KdTree(NamedTuple):
 
     def visit_cost(self) -> float:
         """Return rough nanoseconds to visit one leaf, with its share of the boxes."""
-        return 25 + 2 * LEAF_LANES * len(self.points) * step_cost(self.metric)
+        leaf_size = len(self.ids) / (len(self.starts) - 1) + LEAF_LANES / 2
+        return 25 + 1.3 * leaf_size * len(self.points) * step_cost(self.metric)
 
     def blocks(self, n_queries: int, k: int) -> list[slice]:
         """Return blocks of queries: large, so that sorting them brings leaves together."""

@@ -60,24 +60,31 @@ def _lattice_initial(rule: Codes, row: int) -> Any:
 
 def fit_lattice(metric: Metric, *row_sets: np.ndarray) -> Lattice:
     """Return a lattice over the bulk of the rows, judged from a sample of each set."""
-    wanted = _SAMPLE_ROWS // len(row_sets)
-    parts = [rows[:: len(rows) // wanted | 1][: 2 * wanted] for rows in row_sets]
-    sample = np.concatenate(parts, dtype=np.float64)
+    sample = np.concatenate([_sample(rows) for rows in row_sets], dtype=np.float64)
     if isinstance(metric, Cosine):
-        sample /= np.maximum(np.sqrt(_squared_norms(sample)), 1e-150)[:, None]
-    # An outlier must neither drag the origin away nor coarsen the lattice.
-    n_bulk = len(sample) - len(sample) // 32
-    bulk = _squared_norms(sample - sample.mean(axis=0)).argsort()[:n_bulk]
-    origin = sample[bulk].mean(axis=0, keepdims=True)
-    lengths = np.sqrt(np.sort(_squared_norms(sample - origin)))
-    radius = max(_HEADROOM * float(min(lengths[-1], 16 * lengths[n_bulk - 1])), 1e-140)
+        sample /= np.maximum(_lengths(sample), 1e-150)[:, None]
+    origin = sample.sum(axis=0, keepdims=True) / len(sample)
+    lengths = _lengths(sample - origin)
+    order, last_in_bulk = lengths.argsort(), max(len(sample) * 31 // 32 - 1, 0)
+    longest = lengths[order[-1]]
+    if longest > 3 * lengths[order[last_in_bulk]]:
+        # Outliers must neither drag the origin away nor coarsen the lattice.
+        origin = sample[order[: last_in_bulk + 1]].mean(axis=0, keepdims=True)
+        lengths = np.sort(_lengths(sample - origin))
+        longest = min(lengths[-1], 16 * lengths[last_in_bulk])
+    radius = max(_HEADROOM * float(longest), 1e-140)
     worst_error = math.sqrt(sample.shape[1]) / 2 + _MARGIN
     scale = (32766 - worst_error) / radius
     return Lattice(origin, radius, scale, 1 / scale, worst_error)
 
 
-def _squared_norms(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)
+def _sample(rows: np.ndarray) -> np.ndarray:
+    wanted = min(max(len(rows) // 32, 12), _SAMPLE_ROWS)
+    return rows[:: len(rows) // wanted | 1]
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))
 
 
 def empty_codes(n_rows: int, n_features: int) -> Codes:
@@ -103,26 +110,29 @@ def encode(
 ) -> None:
     """Encode `rows` from `out[first_code]` on. `sign` is -1 to mirror them."""
     for i in range(len(rows)):
-        code = first_code + i
+        code = simd.natural(first_code + i)
         own_scale = row_scale(metric, rows, i)
-        squares = length = misses = simd.broadcast(0.0, STREAMS)
-        for j in range(0, rows.shape[1], STREAMS):
-            offset = features(rows, i, j) * own_scale - features(lattice.origin, 0, j)
-            squares = simd.fma(offset, offset, squares)
-        out.norms[code] = norm = simd.lane_sum(squares)
         factor = sign * lattice.scale
-        if norm > lattice.radius * lattice.radius:
-            factor = factor * lattice.radius / simd.sqrt(norm)
-        for j in range(0, rows.shape[1], STREAMS):
-            offset = features(rows, i, j) * own_scale - features(lattice.origin, 0, j)
-            point = simd.rint(offset * factor)
-            miss = offset * factor - point
-            length = simd.fma(point, point, length)
-            misses = simd.fma(miss, miss, misses)
-            pairs = simd.convert(simd.convert(point, np.int32), np.int16)
-            simd.store_within(
-                out.words, (code, j >> 1), simd.reinterpret(pairs, np.int32)
-            )
+        # Only a row that turns out to lie outside the ball is encoded twice.
+        for _ in range(2):
+            squares = length = misses = simd.broadcast(0.0, STREAMS)
+            for j in range(0, rows.shape[1], STREAMS):
+                offset = features(rows, i, j) * own_scale - features(
+                    lattice.origin, 0, j
+                )
+                point = simd.rint(offset * factor)
+                miss = simd.fma(offset, -factor, point)
+                squares = simd.fma(offset, offset, squares)
+                length = simd.fma(point, point, length)
+                misses = simd.fma(miss, miss, misses)
+                pairs = simd.reinterpret(
+                    simd.convert(simd.convert(point, np.int32), np.int16), np.int32
+                )
+                simd.store_within(out.words, (code, j >> 1), pairs)
+            out.norms[code] = norm = simd.lane_sum(squares)
+            if norm <= lattice.radius * lattice.radius:
+                break
+            factor = sign * lattice.scale * lattice.radius / simd.sqrt(norm)
         out.half_norms[code] = 0.5 * simd.lane_sum(length)
         out.errors[code] = simd.sqrt(simd.lane_sum(misses)) + _MARGIN
 

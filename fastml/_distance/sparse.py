@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.jit import inline, kernel
+from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range, stored_values
 from .._core.simd import Vector
-from .exact import row_scale
-from .metrics import Metric, merge, remainder, step
+from .metrics import Cosine, Metric, merge, remainder, step
 from .tiles import FLOAT_LANES
 
 
@@ -27,11 +26,33 @@ class SparsePanel(NamedTuple):
     wholes: np.ndarray
 
 
+@inline
+def squared_norm(rows: Csr, i: int) -> float:
+    """Return the sum of the squares of row `i`."""
+    stop, squares = rows.indptr[i + 1], simd.broadcast(0.0, 16)
+    for at in range(rows.indptr[i], stop, 16):
+        values = simd.convert(simd.load_within(rows.data[:stop], at, 16), np.float64)
+        squares = simd.fma(values, values, squares)
+    return simd.lane_sum(squares)
+
+
+@generic
+def _scale(metric: Metric, rows: Csr, i: int) -> float:
+    """Return `exact.row_scale`, but for rounding."""
+    return 1.0
+
+
+@_scale.register
+def _unit_scale(metric: Cosine, rows: Csr, i: int) -> float:
+    squares = squared_norm(rows, i)
+    return 1.0 / simd.sqrt(squares) if squares > 0.0 else 0.0
+
+
 @kernel
 def _fill_panel(metric: Metric, points: Csr, panel: SparsePanel) -> None:
     n_lines = 1
     for i in range(points.shape[0]):
-        scale = row_scale(metric, points, i)
+        scale = _scale(metric, points, i)
         start, stop = entry_range(points, i)
         for position in range(start, stop):
             column, value = entry(points, i, position)
@@ -61,7 +82,7 @@ def sparse_panel(metric: Metric, points: Csr) -> SparsePanel:
 def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> Vector:
     """Return the total of `rows[i]` against each lane."""
     inside = covered = simd.broadcast_row(0.0)
-    scale = row_scale(metric, rows, i)
+    scale = _scale(metric, rows, i)
     start, stop = entry_range(rows, i)
     for position in range(start, stop):
         column, value = entry(rows, i, position)

@@ -8,9 +8,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-from .._core.estimator import Estimator
+from .._core.estimator import Estimator, check_seed
 from .._core.inputs import read_matrix
 from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_integer, check_real, refuse
@@ -222,7 +221,7 @@ class KMeans(
         """
         rows, schema, _ = self._read_training(X)
         self._check_parameters(*rows.shape)
-        n_runs, random = self._count_runs(), check_random_state(self.random_state)
+        n_runs, random = self._count_runs(), check_seed(self.random_state)
         weights = read_weights(sample_weight, rows.shape[0])
         points = prepare(rows, self.n_jobs)
         shown = {"X": X, "y": y, "metadata": None}

@@ -14,7 +14,7 @@ from .._core.rows import row_width, take
 from .._distance.metrics import Chebyshev
 from .._distance.pairwise import pairwise
 from ._predictor import Assignment, assign, inertia, squared_distances
-from ._screens import Points
+from ._screens import Points, Scratch
 from ._sums import NO_CLUSTER, WEIGHT, Terms, move_centres, transfer
 
 # Sums that fall this far below their peak are mostly the rounding of what has left.
@@ -39,6 +39,7 @@ class Lloyd:
         self._screen = points.against(self.centres)
         self._assignment = Assignment.unknown(n_points, n_clusters)
         self._is_current = False
+        self._spare_scratch: list[Scratch] = []
         self._sums = np.zeros((n_clusters, n_features + 2))
         self._peaks = np.zeros((n_clusters, 2))
         self._row_cost = points.row_cost(n_clusters)
@@ -84,13 +85,17 @@ class Lloyd:
             labels = self.labels[block]
             before = np.full_like(labels, NO_CLUSTER) if afresh else labels.copy()
             if relabel:
-                assign(self._screen, block, self._row_cost, self._assignment)
-            changes = np.zeros(self._sums.shape)
+                scratch = self._take_scratch()
+                assign(self._screen, block, self._row_cost, scratch, self._assignment)
+                self._spare_scratch.append(scratch)
+            # Nothing is merged before the first block ends, so it needs no table.
+            changes = np.zeros(self._sums.shape) if block.start else self._sums
             return changes, transfer(self._terms, block.start, before, labels, changes)
 
         def merge(result: tuple[np.ndarray, int]) -> None:
             nonlocal n_moved
-            self._sums += result[0]
+            if result[0] is not self._sums:
+                self._sums += result[0]
             n_moved += result[1]
 
         if afresh:
@@ -98,6 +103,12 @@ class Lloyd:
             self._peaks.fill(0)
         merge_blocks(block_changes, self._blocks, merge, self._n_jobs)
         return n_moved
+
+    def _take_scratch(self) -> Scratch:
+        try:
+            return self._spare_scratch.pop()
+        except IndexError:
+            return self._screen.scratch()
 
     @cached_property
     def _mean_variance(self) -> float:

@@ -32,7 +32,7 @@ from ._screens import (
 )
 
 # Nanoseconds of exact distances that take less than preparing a screen.
-_DIRECT_COST = 100_000
+_DIRECT_COST = 25_000
 _BLOCK_VALUES = 2**22
 
 
@@ -123,9 +123,10 @@ def _assign(
             )
 
 
-def assign(screen: Screen, block: slice, row_cost: float, out: Assignment) -> None:
+def assign(
+    screen: Screen, block: slice, row_cost: float, scratch: Scratch, out: Assignment
+) -> None:
     """Bring the labels of one block of points up to date."""
-    scratch = screen.scratch()
     for part in in_steps(block, row_cost):
         _assign(screen, part.start, part.stop, scratch, out)
 
@@ -164,7 +165,9 @@ def label_points(points: Points, screen: Screen, n_jobs: int | None) -> np.ndarr
     n_points, n_centres = points.rows.shape[0], screen.centres.shape[0]
     found, cost = Assignment.unknown(n_points, n_centres), points.row_cost(n_centres)
     map_blocks(
-        lambda block: assign(screen, block, cost, found), split(n_points, cost), n_jobs
+        lambda block: assign(screen, block, cost, screen.scratch(), found),
+        split(n_points, cost),
+        n_jobs,
     )
     return found.labels
 

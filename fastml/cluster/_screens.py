@@ -12,7 +12,15 @@ from .._core import simd
 from .._core.blocks import map_rows
 from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros, frozen
-from .._core.rows import Csr, Rows, entry, entry_range, prefetch_row, row_width
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_sparse,
+    entry,
+    entry_range,
+    prefetch_row,
+    row_width,
+)
 from .._distance.exact import distance
 from .._distance.lattice import (
     Codes,
@@ -26,6 +34,7 @@ from .._distance.lattice import (
     steps_apart,
 )
 from .._distance.metrics import SLACK, SquaredEuclidean
+from .._distance.sparse import squared_norm
 from .._distance.tiles import FLOAT_LANES, WORD_LANES, score_tiles
 
 # Below this share of the squared norms, a dot product has too few digits left.
@@ -118,22 +127,20 @@ class DensePoints:
 
 
 @kernel
-def _fill_norms(rows: Csr, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        start, stop = entry_range(rows, i)
-        out[i] = 0.0
-        for position in range(start, stop):
-            out[i] += entry(rows, i, position)[1] ** 2
+def _fill_norms(rows: Csr, first: int, last: int, out: np.ndarray) -> None:
+    for i in range(first, last):
+        out[i] = squared_norm(rows, i)
 
 
-@kernel
-def _compress(dense: np.ndarray, out: Csr) -> None:
-    count = 0
-    for i in range(len(dense)):
-        for j in range(dense.shape[1]):
-            out.data[count], out.indices[count] = dense[i, j], j
-            count += dense[i, j] != 0
-        out.indptr[i + 1] = count
+def _squared_norms(rows: Csr, n_jobs: int | None) -> np.ndarray:
+    norms, cost = np.empty(rows.shape[0]), 3 + 0.3 * row_width(rows)
+    map_rows(
+        lambda part: _fill_norms(rows, part.start, part.stop, norms),
+        len(norms),
+        cost,
+        n_jobs,
+    )
+    return norms
 
 
 class SparsePoints:
@@ -141,10 +148,9 @@ class SparsePoints:
 
     lanes, score_type = FLOAT_LANES, np.float64
 
-    def __init__(self, rows: Csr) -> None:
+    def __init__(self, rows: Csr, n_jobs: int | None) -> None:
         self.rows = rows
-        self.norms = np.empty(rows.shape[0])
-        _fill_norms(rows, self.norms)
+        self.norms = _squared_norms(rows, n_jobs)
         self.origin = np.zeros(rows.shape[1])
 
     def row_cost(self, n_centres: int) -> float:
@@ -153,17 +159,8 @@ class SparsePoints:
 
     def against(self, centres: np.ndarray) -> SparseScreen:
         """Return a screen for these centres, which have the rows' dtype."""
-        parts = (
-            np.empty(centres.size, centres.dtype),
-            np.empty(centres.size, np.int64),
-            np.zeros(len(centres) + 1, np.int64),
-        )
-        _compress(frozen(centres), Csr(*parts, centres.shape))
-        stored = Csr(
-            frozen(parts[0]), frozen(parts[1]), frozen(parts[2]), centres.shape
-        )
-        norms = np.empty(len(centres))
-        _fill_norms(stored, norms)
+        stored = as_sparse(frozen(centres))
+        norms = _squared_norms(stored, 1)
         return SparseScreen(self.rows, stored, self.norms, norms, centres.T.copy())
 
 
@@ -173,7 +170,7 @@ Points: TypeAlias = DensePoints | SparsePoints
 def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
     """Return `rows` ready to be screened, against centres among them or the `others`."""
     return (
-        SparsePoints(rows)
+        SparsePoints(rows, n_jobs)
         if isinstance(rows, Csr)
         else DensePoints(rows, n_jobs, *others)
     )

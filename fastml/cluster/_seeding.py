@@ -2,7 +2,8 @@
 
 Each round draws 2 + ln k trial points in proportion to weight times squared distance
 from the centres so far, and keeps the one that lowers the sum of those most. Random
-numbers are used as scikit-learn uses them, so a seed gives the same start in both.
+numbers are used as scikit-learn uses them, so a seed gives the same start in both,
+unless its rounding (of float32 sums, or between tied trials) tips a choice.
 """
 
 import math

@@ -17,7 +17,9 @@ from .. import naive
 from ..helpers import AWKWARD_KINDS, awkward_rows, blobs
 
 STORES = pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
-MAY_NOT_CONVERGE = pytest.mark.filterwarnings("ignore:KMeans did not converge")
+MAY_NOT_CONVERGE = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning"
+)
 SHAPES = [
     (5, 1, 1),
     (WORD_LANES - 1, 2, 2),

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml._core.inputs import read_matrix
 from fastml._core.schema import check_schema
@@ -97,6 +97,7 @@ def test_a_changed_type_names_the_column(frame):
         ([[1e-170]], "below 1e-100"),
         (sp.csr_array([[0, 1], [0, np.nan]]), "NaN in row 1, column 1"),
         (sp.csr_array(([1.0], [7], [0, 1]), shape=(1, 2)), "broken sparse"),
+        (sp.csr_array(([1.0], [2**32], [0, 1]), shape=(1, 2)), "broken sparse"),
         (sp.csc_array(([1.0], [-1], [0, 1]), shape=(2, 1)), "broken sparse"),
     ],
 )
@@ -105,9 +106,20 @@ def test_bad_matrices(X, message):
         read_matrix(X, sets_scale=True)
 
 
-def test_sparse_duplicates_are_summed_without_wrapping():
-    X = sp.coo_array((np.array([200, 200], "u1"), ([0, 0], [1, 1])), shape=(1, 2))
-    assert_array_equal(read_matrix(X).rows.data, [400])
+@pytest.mark.kernel
+@pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.parametrize("length", [0, 1, 2, 15, 16, 17, 31, 32, 33, 1024, 1025])
+def test_sparse_rows_are_put_in_order(length, repeats):
+    random = np.random.default_rng(length)
+    columns = [random.choice(1100, n, replace=repeats) for n in (length, 0, 3, length)]
+    indptr = np.cumsum([0, *map(len, columns)])
+    X = sp.csr_array(
+        (random.random(indptr[-1]), np.concatenate(columns), indptr), (4, 1100)
+    )
+    rows, expected = read_matrix(X).rows, sp.csr_array(X.toarray())
+    assert_array_equal(rows.indices, expected.indices)
+    assert_array_equal(rows.indptr, expected.indptr)
+    assert_allclose(rows.data, expected.data, rtol=1e-15)
 
 
 @pytest.mark.parametrize(

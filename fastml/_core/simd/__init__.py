@@ -10,6 +10,7 @@ from .lanes import (
     broadcast,
     broadcast_row,
     convert,
+    count_bits,
     lane,
     lane_min,
     lane_sum,

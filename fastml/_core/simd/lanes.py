@@ -127,6 +127,16 @@ def low_bits(typing: Any, count: Any) -> Lowering:
 
 
 @intrinsic
+def count_bits(typing: Any, word: Any) -> Lowering:
+    """Return the number of set bits in an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def natural(typing: Any, index: Any) -> Lowering:
     """Return a non-negative index, marked so that no code is spent on wrapping it."""
 

@@ -1,0 +1,111 @@
+"""Checking SciPy's sparse matrices, and putting their rows in order."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import simd
+from .blocks import map_rows
+from .jit import kernel
+from .rows import Csr, make_csr
+
+_TIDY, _UNTIDY, _BROKEN = range(3)
+# Counting ranks is quadratic in a row's length, but beats a comparison sort up to here.
+_LONGEST_RANKED_ROW = 1024
+
+
+def is_sparse(data: Any) -> bool:
+    """Tell whether `data` is a SciPy sparse matrix, without importing SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
+@kernel
+def _inspect(rows: Csr, first: int, last: int) -> int:
+    """Return the worst state of rows `first:last`."""
+    untidy = broken = 0
+    for i in range(first, last):
+        start, stop = rows.indptr[i], rows.indptr[i + 1]
+        if not 0 <= start <= stop <= len(rows.indices):
+            return _BROKEN
+        for at in range(start, stop, 16):
+            columns = simd.load_within(rows.indices, at, 16)
+            outside = (columns < 0) | (columns > rows.shape[1] - 1)
+            broken |= simd.bits(outside) & simd.low_bits(stop - at)
+            if at + 1 < stop:
+                falls = simd.load_within(rows.indices, at + 1, 16) <= columns
+                untidy |= simd.bits(falls) & simd.low_bits(stop - at - 1)
+    return _BROKEN if broken else _UNTIDY if untidy else _TIDY
+
+
+@kernel
+def _sort_rows(
+    rows: Csr, first: int, last: int, data: np.ndarray, indices: np.ndarray
+) -> bool:
+    """Copy rows `first:last` in column order. Fail on a long row or a repeated column."""
+    for i in range(first, last):
+        start, stop = rows.indptr[i], rows.indptr[i + 1]
+        length, rank_sum = stop - start, 0
+        if length > _LONGEST_RANKED_ROW:
+            return False
+        for position in range(start, stop):
+            column, rank = rows.indices[simd.natural(position)], 0
+            for at in range(start, stop, 32):
+                is_lower = simd.load_within(rows.indices, at, 32) < column
+                rank += simd.count_bits(simd.bits(is_lower) & simd.low_bits(stop - at))
+            place = simd.natural(start + rank)
+            data[place], indices[place] = rows.data[simd.natural(position)], column
+            rank_sum += rank
+        if 2 * rank_sum != length * (length - 1):
+            return False
+    return True
+
+
+def _is_tidy(rows: Csr, argument: str, n_jobs: int | None) -> bool:
+    n_rows, state = rows.shape[0], _BROKEN
+    if len(rows.indptr) == n_rows + 1 and len(rows.data) == len(rows.indices):
+        cost = 3 + 0.2 * len(rows.data) / n_rows
+        state = max(
+            map_rows(
+                lambda part: _inspect(rows, part.start, part.stop), n_rows, cost, n_jobs
+            )
+        )
+    if state == _BROKEN:
+        raise ValueError(
+            f"{argument} is a broken sparse matrix: an index is out of range."
+        )
+    return state == _TIDY
+
+
+def _as_given(matrix: Any, dtype: type) -> Csr:
+    indices = matrix.indices
+    if indices.dtype == np.int64:
+        # An index out of range must stay so when it is narrowed.
+        indices = np.where(indices < matrix.shape[1], np.maximum(indices, -1), -1)
+    return make_csr(
+        matrix.data.astype(dtype, copy=False), indices, matrix.indptr, matrix.shape
+    )
+
+
+def read_sparse(matrix: Any, dtype: type, argument: str, n_jobs: int | None) -> Csr:
+    """Return the rows of a sparse matrix, sharing its memory if it is already tidy."""
+    if matrix.format == "csc":
+        # SciPy's conversion trusts the indices.
+        _is_tidy(_as_given(matrix.T, dtype), argument, n_jobs)
+    matrix = matrix.tocsr()
+    rows = _as_given(matrix, dtype)
+    if _is_tidy(rows, argument, n_jobs):
+        return rows
+    data, indices = np.zeros_like(rows.data), np.zeros_like(rows.indices)
+    successes = map_rows(
+        lambda part: _sort_rows(rows, part.start, part.stop, data, indices),
+        rows.shape[0],
+        10 + 3 * len(data) / rows.shape[0],
+        n_jobs,
+    )
+    if all(successes):
+        return make_csr(data, indices, rows.indptr, rows.shape)
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    return _as_given(matrix, dtype)
