@@ -79,7 +79,7 @@ def fit_lattice(metric: Metric, *row_sets: np.ndarray) -> Lattice:
 
 
 def _sample(rows: np.ndarray) -> np.ndarray:
-    wanted = min(max(len(rows) // 32, 12), _SAMPLE_ROWS)
+    wanted = min(max(len(rows) // 32, 1024 // rows.shape[1], 12), _SAMPLE_ROWS)
     return rows[:: len(rows) // wanted | 1]
 
 

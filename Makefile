@@ -1,0 +1,54 @@
+# Each target makes its own virtual environment, named after the extra that it installs.
+PYTHON ?= python3
+BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx')
+ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
+KERNEL_TESTS := -m pytest -q -n auto -m kernel
+
+.PHONY: demo test test-targets test-bounds test-package lint bench
+.PRECIOUS: .venv-%/installed
+
+.venv-%/installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python -m fastml demo
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest -q -n auto
+
+# The kernel tests at the narrower x86 vector widths.
+test-targets: .venv-test/installed
+ifneq ($(ON_X86),)
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma FASTML_TEST_WIDTH=32 \
+		.venv-test/bin/python $(KERNEL_TESTS)
+	NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16 .venv-test/bin/python $(KERNEL_TESTS)
+endif
+
+# The kernel tests with every index checked, on a separate build.
+test-bounds: .venv-test/installed
+	rm -rf build/bounds
+	FASTML_BOUNDSCHECK=1 .venv-test/bin/python -m pip install --quiet --no-deps \
+		--target build/bounds .
+	cp -r tests pyproject.toml build/bounds
+	cd build/bounds && NUMBA_BOUNDSCHECK=1 ../../.venv-test/bin/python $(KERNEL_TESTS)
+
+# A wheel built from the sdist, run outside the checkout.
+test-package: .venv-lint/installed
+	set -e; folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; \
+	.venv-lint/bin/python -m build --outdir $$folder . > $$folder/log 2>&1 \
+		|| { cat $$folder/log; exit 1; }; \
+	$(PYTHON) -m venv $$folder/venv; cd $$folder; \
+	venv/bin/python -m pip install --quiet "$$(ls *.whl)[demo]"; \
+	venv/bin/python -m fastml demo
+
+lint: .venv-lint/installed
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/mypy
+	.venv-lint/bin/cython-lint $(filter %.pyx,$(BUILD_INPUTS))
+	.venv-lint/bin/lint-imports
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks --name "$(NAME)" $(OPTIONS)

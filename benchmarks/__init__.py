@@ -1,0 +1,1 @@
+"""Races against peers. Run `make bench`."""

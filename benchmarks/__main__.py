@@ -1,0 +1,106 @@
+"""Run the suites once for each library, and print one report."""
+
+import argparse
+import datetime
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from importlib import metadata, util
+from pathlib import Path
+
+from . import report
+
+HERE = Path(__file__).parent
+# Each library's module, and its distribution.
+LIBRARIES = {
+    "fastml": ("fastml", "fastml"),
+    "scikit-learn": ("sklearn", "scikit-learn"),
+    "intelex": ("sklearnex", "scikit-learn-intelex"),
+    "faiss": ("faiss", "faiss-cpu"),
+    "pykdtree": ("pykdtree", "pykdtree"),
+    "scipy": ("scipy", "scipy"),
+}
+
+
+def _run(library, name):
+    # These two hold NumPy's BLAS to old instructions, which would slow the peers.
+    slowing = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    environment = {
+        key: value for key, value in os.environ.items() if key not in slowing
+    }
+    print(f"Timing {library}", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "run.json"
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            HERE,
+            "-q",
+            "-k",
+            name,
+            "-W",
+            "ignore",
+        ]
+        command += [
+            f"--library={library}",
+            f"--benchmark-json={output}",
+            "--benchmark-quiet",
+        ]
+        subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
+        return json.loads(output.read_text() or '{"benchmarks": []}')
+
+
+def _measure(libraries, name):
+    runs = [_run(library, name) for library in libraries]
+    cpu = runs[0]["machine_info"]["cpu"]
+    vectors = next(
+        (f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", [])), ""
+    )
+    packages = [*(LIBRARIES[library][1] for library in libraries), "numba", "numpy"]
+    return {
+        "date": datetime.date.today().isoformat(),
+        "hardware": f"{cpu['count']} cores of {cpu['brand_raw']} ({vectors})",
+        "versions": ", ".join(f"{p} {metadata.version(p)}" for p in packages),
+        "entries": [
+            {**entry["extra_info"], "seconds": entry["stats"]["min"]}
+            for run in runs
+            for entry in run["benchmarks"]
+        ],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "--name", default="", help="a pytest -k expression, such as knn"
+    )
+    parser.add_argument(
+        "--alone", action="store_true", help="time fastml without its peers"
+    )
+    parser.add_argument("--save", type=Path, help="write the run to this JSON file")
+    parser.add_argument("--compare", type=Path, help="show changes from a saved run")
+    parser.add_argument(
+        "--docs", action="store_true", help="rewrite docs/benchmarks.md"
+    )
+    options = parser.parse_args()
+    if options.docs and (options.name or options.alone):
+        parser.error("--docs needs a whole run")
+    saved = options.compare and json.loads(options.compare.read_text())
+    installed = [
+        name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)
+    ]
+    run = _measure(installed[:1] if options.alone else installed, options.name)
+    if options.save:
+        options.save.write_text(json.dumps(run, indent=1))
+    print(tables := report.tables(run["entries"]))
+    if saved:
+        print("\n" + report.comparison(run["entries"], saved["entries"]))
+    if options.docs:
+        page = (HERE / "page.md").read_text().format(**run, tables=tables)
+        (HERE.parent / "docs/benchmarks.md").write_text(page)
+
+
+main()

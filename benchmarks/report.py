@@ -1,0 +1,114 @@
+"""Markdown tables from the entries of a run."""
+
+from collections import defaultdict
+
+US = "fastml"
+# A peer whose loss is this much above ours has solved an easier problem.
+_EQUAL_QUALITY = 1.01
+_MISSED_ALLOWANCE = 0.001
+_REGRESSION = 1.15
+
+
+def _group(entries, key):
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry[key]].append(entry)
+    return groups
+
+
+def _markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def _duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def _memory(entry):
+    return "" if entry["peak"] is None else f", {entry['peak']:.0f} MiB"
+
+
+def _is_as_good(entry, other):
+    allowance = _MISSED_ALLOWANCE * (entry["quality"] == "missed")
+    return entry["loss"] <= other["loss"] * _EQUAL_QUALITY + allowance
+
+
+def _race_row(case, entries, libraries):
+    ours = next(entry for entry in entries if entry["library"] == US)
+    entries = sorted(entries, key=lambda e: (not _is_as_good(e, ours), e["seconds"]))
+    best = {name: own[0] for name, own in _group(entries, "library").items()}
+
+    def cell(entry):
+        mark = "" if _is_as_good(entry, ours) else " (worse)"
+        return (
+            f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.4g}{mark}"
+        )
+
+    rival = next((entry for entry in entries if entry["library"] != US), None)
+    ratio = ""
+    if rival:
+        ratio = f"**{rival['seconds'] / ours['seconds']:.1f}x** {rival['library']}"
+        ratio += "" if _is_as_good(ours, rival) else " (ours is worse)"
+    return [
+        case,
+        ratio,
+        *(cell(best[name]) if name in best else "" for name in libraries),
+    ]
+
+
+def _race_table(entries):
+    libraries = list(_group(entries, "library"))
+    rows = [_race_row(*item, libraries) for item in _group(entries, "case").items()]
+    legend = f"Each cell: time, peak extra memory, {entries[0]['quality']}."
+    return legend + "\n\n" + _markdown(["Case", "Ratio", *libraries], rows)
+
+
+def _scaling_table(entries):
+    rows = []
+    for case, own in _group(entries, "case").items():
+        by_setting = {entry["setting"]: entry for entry in own}
+        one, two, tenth = map(
+            by_setting.get, ["1 thread", "2 threads", "a tenth of the rows"]
+        )
+        if one and two and tenth:
+            cells = [_duration(e["seconds"]) + _memory(e) for e in (one, two, tenth)]
+            rows.append([case, f"**{one['seconds'] / two['seconds']:.2f}x**", *cells])
+    header = ["Case", "Gain", "1 thread", "2 threads", "2 threads, a tenth of the rows"]
+    return _markdown(header, rows)
+
+
+def _first_calls_table(entries):
+    rows = [[e["case"], _duration(e["cold"]), _duration(e["warm"])] for e in entries]
+    return _markdown(["First fit and predict", "Empty cache", "Warm cache"], rows)
+
+
+def tables(entries):
+    """Return a section for each table."""
+    makers = {"Scaling": _scaling_table, "First calls": _first_calls_table}
+    return "\n\n".join(
+        f"## {title}\n\n{makers.get(title, _race_table)(own)}"
+        for title, own in _group(entries, "table").items()
+    )
+
+
+def comparison(entries, saved):
+    """Return a table of fastml's times against those of a saved run."""
+
+    def times(run):
+        ours = (entry for entry in run if entry.get("library") == US)
+        return {(e["table"], e["case"], e["setting"]): e["seconds"] for e in ours}
+
+    now, then = times(entries), times(saved)
+    rows = [
+        [
+            ": ".join(filter(None, key)),
+            _duration(then[key]),
+            _duration(now[key]),
+            f"{now[key] / then[key] - 1:+.0%}"
+            + " REGRESSION" * (now[key] > _REGRESSION * then[key]),
+        ]
+        for key in now
+        if key in then
+    ]
+    return _markdown(["Case", "Saved", "Now", "Change"], rows)

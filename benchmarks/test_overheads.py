@@ -1,0 +1,77 @@
+"""What only fastml is measured for: use of threads, growth with size, and first calls."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from .datasets import load
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+FIRST_CALLS = """
+import time
+import numpy as np
+from fastml.{family} import {name}
+X = np.random.default_rng(0).normal(size=(5000, {width}))
+start = time.perf_counter()
+model = {name}().fit(X, X[:, 0] > 0)
+(getattr(model, "predict", None) or model.kneighbors)(X)
+print(time.perf_counter() - start)
+"""
+
+
+@pytest.fixture(autouse=True)
+def only_fastml(library):
+    if library != "fastml":
+        pytest.skip("not a race")
+
+
+def _work(task, X, n_jobs):
+    from fastml.cluster import KMeans
+    from fastml.neighbors import NearestNeighbors
+
+    if task == "k-means":
+        KMeans(100, max_iter=30, random_state=0, n_jobs=n_jobs).fit(X)
+    else:
+        NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(
+            X[: 500_000 if task == "tree kNN" else 4000]
+        )
+
+
+@pytest.mark.parametrize("setting", ["1 thread", "2 threads", "a tenth of the rows"])
+@pytest.mark.parametrize(
+    ("task", "d"), [("tree kNN", 3), ("brute kNN", 64), ("k-means", 3), ("k-means", 64)]
+)
+def test_scaling(race, setting, task, d):
+    n = 1_000_000
+    X = load("normal", n // 10 if "tenth" in setting else n, d, "float32")
+    n_jobs = 1 if setting == "1 thread" else 2
+    case = f"{task}, {n:,} x {d}, X is {n * d * 4 / 2**20:.0f} MiB"
+    race("Scaling", case, lambda: _work(task, X, n_jobs), "", lambda _: 0, setting)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "width"),
+    [
+        ("cluster", "KMeans", 20),
+        ("neighbors", "NearestNeighbors", 3),
+        ("neighbors", "KNeighborsClassifier", 20),
+        ("neighbors", "KNeighborsRegressor", 100),
+    ],
+)
+def test_first_calls(benchmark, tmp_path, module, name, width):
+    command = [
+        sys.executable,
+        "-c",
+        FIRST_CALLS.format(family=module, name=name, width=width),
+    ]
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+
+    def first_calls():
+        return float(subprocess.check_output(command, env=environment))
+
+    cold, warm = first_calls(), benchmark.pedantic(first_calls)
+    case = f"{name}, 5,000 x {width}"
+    benchmark.extra_info.update(table="First calls", case=case, cold=cold, warm=warm)

@@ -1,0 +1,77 @@
+"""Each algorithm beside scikit-learn's, on the real data that scikit-learn ships."""
+
+import importlib
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import datasets
+from sklearn.feature_extraction.image import extract_patches_2d
+
+from ._core.simd import REGISTER_BYTES
+from ._core.threads import thread_count
+
+_ROUNDS = 3
+_LINE = "{:<21} {:<27} {:<14} {:>21} {:>21} {:>7}"
+
+
+class _Task(NamedTuple):
+    family: str
+    estimator: str
+    data: str
+    measure: str
+    score: Callable[[Any], float]
+
+
+def _tasks() -> list[_Task]:
+    digits, numbers = datasets.load_digits(return_X_y=True)
+    photo = datasets.load_sample_image("china.jpg") / 255
+    pixels = photo.reshape(-1, 3)
+    patches = extract_patches_2d(photo, (5, 5), max_patches=33_000, random_state=0)
+    surroundings = np.delete(patches.reshape(-1, 25, 3), 12, axis=1).reshape(-1, 72)
+    middles = patches[:, 2, 2]
+
+    def classify(kind: Any) -> float:
+        return kind().fit(digits[::2], numbers[::2]).score(digits[1::2], numbers[1::2])
+
+    def fill_in_pixels(kind: Any) -> float:
+        model = kind().fit(surroundings[3000:], middles[3000:])
+        return model.score(surroundings[:3000], middles[:3000])
+
+    def match_colours(kind: Any) -> float:
+        return kind(n_jobs=-1).fit(pixels[::2]).kneighbors(pixels[1::8])[0].mean()
+
+    def reduce_colours(kind: Any) -> float:
+        return kind(64, random_state=0).fit(pixels).inertia_
+
+    return [
+        _Task("neighbors", "KNeighborsClassifier", "1,797 handwritten digits", "accuracy", classify),
+        _Task("neighbors", "KNeighborsRegressor", "33,000 patches of a photo", "R2", fill_in_pixels),
+        _Task("neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours),
+        _Task("cluster", "KMeans", "273,280 pixels, 64 colours", "inertia", reduce_colours),
+    ]
+
+
+def _time(task: _Task, package: str) -> tuple[float, float]:
+    kind = getattr(importlib.import_module(f"{package}.{task.family}"), task.estimator)
+    score, times = task.score(kind), []
+    for _ in range(_ROUNDS):
+        start = time.perf_counter()
+        task.score(kind)
+        times.append(time.perf_counter() - start)
+    return score, min(times)
+
+
+def run_demo() -> None:
+    """Print the score and the warm time of each task, in both libraries."""
+    print(
+        f"{thread_count(None)} threads, {8 * REGISTER_BYTES}-bit vectors. Best of "
+        f"{_ROUNDS} runs, after one that compiles.\n"
+    )
+    print(_LINE.format("", "data", "score", "fastml", "scikit-learn", "gain"))
+    for task in _tasks():
+        ours, theirs = _time(task, "fastml"), _time(task, "sklearn")
+        cells = [f"{score:.4g} {1000 * took:8.1f} ms" for score, took in (ours, theirs)]
+        gain = f"{theirs[1] / ours[1]:.1f}x"
+        print(_LINE.format(task.estimator, task.data, task.measure, *cells, gain), flush=True)
