@@ -27,28 +27,12 @@ LIBRARIES = {
 def _run(library, name):
     # These two hold NumPy's BLAS to old instructions, which would slow the peers.
     slowing = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    environment = {
-        key: value for key, value in os.environ.items() if key not in slowing
-    }
+    environment = {key: value for key, value in os.environ.items() if key not in slowing}
     print(f"Timing {library}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "run.json"
-        command = [
-            sys.executable,
-            "-m",
-            "pytest",
-            HERE,
-            "-q",
-            "-k",
-            name,
-            "-W",
-            "ignore",
-        ]
-        command += [
-            f"--library={library}",
-            f"--benchmark-json={output}",
-            "--benchmark-quiet",
-        ]
+        command = [sys.executable, "-m", "pytest", HERE, "-q", "-k", name, "-W", "ignore"]
+        command += [f"--library={library}", f"--benchmark-json={output}", "--benchmark-quiet"]
         subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
         return json.loads(output.read_text() or '{"benchmarks": []}')
 
@@ -56,9 +40,7 @@ def _run(library, name):
 def _measure(libraries, name):
     runs = [_run(library, name) for library in libraries]
     cpu = runs[0]["machine_info"]["cpu"]
-    vectors = next(
-        (f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", [])), ""
-    )
+    vectors = next((f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", [])), "")
     packages = [*(LIBRARIES[library][1] for library in libraries), "numba", "numpy"]
     return {
         "date": datetime.date.today().isoformat(),
@@ -74,24 +56,16 @@ def _measure(libraries, name):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--name", default="", help="a pytest -k expression, such as knn"
-    )
-    parser.add_argument(
-        "--alone", action="store_true", help="time fastml without its peers"
-    )
+    parser.add_argument("--name", default="", help="a pytest -k expression, such as knn")
+    parser.add_argument("--alone", action="store_true", help="time fastml without its peers")
     parser.add_argument("--save", type=Path, help="write the run to this JSON file")
     parser.add_argument("--compare", type=Path, help="show changes from a saved run")
-    parser.add_argument(
-        "--docs", action="store_true", help="rewrite docs/benchmarks.md"
-    )
+    parser.add_argument("--docs", action="store_true", help="rewrite docs/benchmarks.md")
     options = parser.parse_args()
     if options.docs and (options.name or options.alone):
         parser.error("--docs needs a whole run")
     saved = options.compare and json.loads(options.compare.read_text())
-    installed = [
-        name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)
-    ]
+    installed = [name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)]
     run = _measure(installed[:1] if options.alone else installed, options.name)
     if options.save:
         options.save.write_text(json.dumps(run, indent=1))

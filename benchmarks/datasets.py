@@ -9,9 +9,7 @@ import pandas as pd
 import pytest
 
 # Where Debian's package dataset-fashion-mnist puts it.
-FASHION_MNIST = Path(
-    os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
-)
+FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 TABLES = {
     "birch1": "clustering/birch1",
     "covertype": "classification/covertype_sample",
@@ -25,9 +23,7 @@ TABLES = {
 def _fashion_mnist():
     if not FASHION_MNIST.exists():
         pytest.skip("set FASHION_MNIST to the folder of its idx files")
-    files = (
-        FASHION_MNIST / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")
-    )
+    files = (FASHION_MNIST / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
     pixels = b"".join(gzip.decompress(file.read_bytes())[16:] for file in files)
     return np.frombuffer(pixels, np.uint8).reshape(-1, 784)
 
@@ -50,10 +46,7 @@ def load(name, n_rows, n_features, dtype):
     if name in ("normal", "blobs"):
         X = random.normal(size=(n_rows, n_features))
         if name == "blobs":
-            X += (
-                2
-                * random.normal(size=(50, n_features))[random.integers(50, size=n_rows)]
-            )
+            X += 2 * random.normal(size=(50, n_features))[random.integers(50, size=n_rows)]
     else:
         X = (_fashion_mnist() if name == "fashion" else _table(name))[:n_rows]
     assert X.shape == (n_rows, n_features)

@@ -37,24 +37,23 @@ def _is_as_good(entry, other):
 def _race_row(case, entries, libraries):
     ours = next(entry for entry in entries if entry["library"] == US)
     entries = sorted(entries, key=lambda e: (not _is_as_good(e, ours), e["seconds"]))
-    best = {name: own[0] for name, own in _group(entries, "library").items()}
+    by_library = _group(entries, "library")
 
-    def cell(entry):
+    def describe(entry):
         mark = "" if _is_as_good(entry, ours) else " (worse)"
-        return (
-            f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.4g}{mark}"
-        )
+        return f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.4g}{mark}"
+
+    def cell(own):
+        """Show a library's best entry, and its fastest if that is a worse one."""
+        fastest = sorted(own, key=lambda entry: entry["seconds"])[:1]
+        return "; ".join(dict.fromkeys(map(describe, own[:1] + fastest)))
 
     rival = next((entry for entry in entries if entry["library"] != US), None)
     ratio = ""
     if rival:
         ratio = f"**{rival['seconds'] / ours['seconds']:.1f}x** {rival['library']}"
         ratio += "" if _is_as_good(ours, rival) else " (ours is worse)"
-    return [
-        case,
-        ratio,
-        *(cell(best[name]) if name in best else "" for name in libraries),
-    ]
+    return [case, ratio, *(cell(by_library[name]) for name in libraries)]
 
 
 def _race_table(entries):
@@ -68,9 +67,7 @@ def _scaling_table(entries):
     rows = []
     for case, own in _group(entries, "case").items():
         by_setting = {entry["setting"]: entry for entry in own}
-        one, two, tenth = map(
-            by_setting.get, ["1 thread", "2 threads", "a tenth of the rows"]
-        )
+        one, two, tenth = map(by_setting.get, ["1 thread", "2 threads", "a tenth of the rows"])
         if one and two and tenth:
             cells = [_duration(e["seconds"]) + _memory(e) for e in (one, two, tenth)]
             rows.append([case, f"**{one['seconds'] / two['seconds']:.2f}x**", *cells])

@@ -34,7 +34,7 @@ SETTINGS = {
     "fastml": ["lloyd"],
     "scikit-learn": ["lloyd", "elkan"],
     "intelex": ["lloyd"],
-    "faiss": ["lloyd", "super"],
+    "faiss": ["lloyd", "plusplus", "super"],
 }
 
 
@@ -49,25 +49,24 @@ def _by_faiss(X, k, start, setting):
     kind = faiss.SuperKmeans if setting == "super" else faiss.Kmeans
     # faiss would otherwise train on a sample.
     model = kind(
-        X.shape[1],
-        k,
-        niter=ITERATIONS,
-        max_points_per_centroid=len(X),
-        min_points_per_centroid=1,
+        X.shape[1], k, niter=ITERATIONS, max_points_per_centroid=len(X), min_points_per_centroid=1
     )
+    if setting == "plusplus":
+        model.cp.init_method = faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS
     model.train(X, init_centroids=None if start is None else start.astype("f4"))
     # The others label the rows as part of their fit.
     model.assign(X)
     return model.centroids
 
 
-@pytest.mark.parametrize("setting", ["lloyd", "elkan", "super"])
+@pytest.mark.parametrize("setting", ["lloyd", "elkan", "plusplus", "super"])
 @pytest.mark.parametrize(("data", "n", "d", "k", "dtype"), FITS)
 @pytest.mark.parametrize("seeding", ["given start", "default seeding"])
 def test_kmeans_fit(race, library, family, seeding, setting, data, n, d, k, dtype):
     is_given = seeding == "given start"
     # SuperKmeans takes no start, and is meant for many features and clusters.
     is_unfit = setting == "super" and (is_given or d < 128 or k < 100)
+    is_unfit |= setting == "plusplus" and is_given
     if setting not in SETTINGS.get(library, []) or is_unfit:
         pytest.skip("not a contender")
     X = load(data, n, d, dtype)
@@ -77,9 +76,7 @@ def test_kmeans_fit(race, library, family, seeding, setting, data, n, d, k, dtyp
         if library == "faiss":
             return _by_faiss(X, k, start, setting)
         options = {"init": start, "tol": 0} if is_given else {"random_state": 0}
-        model = family("cluster").KMeans(
-            k, max_iter=ITERATIONS, algorithm=setting, **options
-        )
+        model = family("cluster").KMeans(k, max_iter=ITERATIONS, algorithm=setting, **options)
         return model.fit(X).cluster_centers_
 
     race(

@@ -31,9 +31,7 @@ _CHECKED_QUERIES = 100
 def _by_estimator(package, algorithm, n_jobs=-1):
     def search(X, Q, k):
         family = pytest.importorskip(f"{package}.neighbors")
-        model = family.NearestNeighbors(
-            n_neighbors=k, algorithm=algorithm, n_jobs=n_jobs
-        )
+        model = family.NearestNeighbors(n_neighbors=k, algorithm=algorithm, n_jobs=n_jobs)
         return model.fit(X).kneighbors(Q)[1]
 
     return search
@@ -146,8 +144,7 @@ def test_knn_metrics(race, family, data, d, options):
     X = load(data, 5000 if data == "sms" else 20_000, d, "float64")
     race(
         "kNN: other metrics, build and 1,000 queries",
-        f"{data} {X.shape[0]:,} x {d:,}, "
-        + "{}={}".format(*next(iter(options.items()))),
+        f"{data} {X.shape[0]:,} x {d:,}, " + "{}={}".format(*next(iter(options.items()))),
         lambda: model.fit(X).kneighbors(X[:1000])[0],
         "mean distance",
         np.mean,

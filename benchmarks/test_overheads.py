@@ -62,11 +62,7 @@ def test_scaling(race, setting, task, d):
     ],
 )
 def test_first_calls(benchmark, tmp_path, module, name, width):
-    command = [
-        sys.executable,
-        "-c",
-        FIRST_CALLS.format(family=module, name=name, width=width),
-    ]
+    command = [sys.executable, "-c", FIRST_CALLS.format(family=module, name=name, width=width)]
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
 
     def first_calls():

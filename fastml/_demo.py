@@ -46,9 +46,15 @@ def _tasks() -> list[_Task]:
         return kind(64, random_state=0).fit(pixels).inertia_
 
     return [
-        _Task("neighbors", "KNeighborsClassifier", "1,797 handwritten digits", "accuracy", classify),
-        _Task("neighbors", "KNeighborsRegressor", "33,000 patches of a photo", "R2", fill_in_pixels),
-        _Task("neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours),
+        _Task(
+            "neighbors", "KNeighborsClassifier", "1,797 handwritten digits", "accuracy", classify
+        ),
+        _Task(
+            "neighbors", "KNeighborsRegressor", "33,000 patches of a photo", "R2", fill_in_pixels
+        ),
+        _Task(
+            "neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours
+        ),
         _Task("cluster", "KMeans", "273,280 pixels, 64 colours", "inertia", reduce_colours),
     ]
 

@@ -31,9 +31,7 @@ def blobs(n_rows, n_features, dtype=np.float64, seed=0):
     random = np.random.default_rng(seed)
     centres = 3 * random.normal(size=(5, n_features))
     labels = random.integers(5, size=n_rows)
-    return (centres[labels] + random.normal(size=(n_rows, n_features))).astype(
-        dtype
-    ), labels
+    return (centres[labels] + random.normal(size=(n_rows, n_features))).astype(dtype), labels
 
 
 def awkward_rows(kind, n_rows, n_features, seed):

@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
@@ -24,9 +24,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .helpers import blobs, public_objects, run_python
 
 ESTIMATORS = [
-    kind
-    for kind in public_objects()
-    if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
+    kind for kind in public_objects() if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
 ]
 WEIGHTED = [kind for kind in ESTIMATORS if has_fit_parameter(kind, "sample_weight")]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
@@ -56,18 +54,14 @@ def counterpart(kind):
 
 
 def answers(model, rows):
-    found = {
-        name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)
-    }
+    found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
     assert found
     return {name: a[0] if isinstance(a, tuple) else a for name, a in found.items()}
 
 
 def assert_same(found, expected, rtol=0.0, unit=1.0):
     for name, answer in expected.items():
-        assert_allclose(
-            found[name], answer * unit ** METHODS[name], rtol=rtol, err_msg=name
-        )
+        assert_allclose(found[name], answer * unit ** METHODS[name], rtol=rtol, err_msg=name)
 
 
 @estimator_checks.parametrize_with_checks(
@@ -86,9 +80,7 @@ def test_parameters_and_defaults_are_scikit_learns(kind):
 
 @every_estimator
 def test_1_exact_by_default(kind):
-    ours, theirs = (
-        answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind))
-    )
+    ours, theirs = (answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind)))
     assert_same(ours, theirs, rtol=1e-9)
 
 
@@ -120,9 +112,7 @@ def test_3_a_huge_constant_column_changes_nothing(kind):
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(kind())])
 def test_3_units_and_origin_of_targets(kind):
     expected = make(kind).fit(X, Y).predict(X)
-    assert_allclose(
-        make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=1e-6
-    )
+    assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=1e-6)
     assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X), expected * 1e-9)
 
 
@@ -140,9 +130,7 @@ def scrambled_csr(rows):
     n_rows, width = rows.shape
     indices = np.tile(np.arange(width)[::-1], 2 * n_rows)
     data = np.tile(rows[:, ::-1] / 2, 2).ravel()
-    return sp.csr_array(
-        (data, indices, np.arange(n_rows + 1) * 2 * width), shape=rows.shape
-    )
+    return sp.csr_array((data, indices, np.arange(n_rows + 1) * 2 * width), shape=rows.shape)
 
 
 def columns(rows):
@@ -197,9 +185,7 @@ def test_5_float32_stays_float32(kind):
     model = make(kind).fit(X.astype("f4"), Y)
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     assert {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]} == {"float32"}
-    assert_same(
-        answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5
-    )
+    assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
 @every_estimator
@@ -271,9 +257,7 @@ def test_7_many_threads_at_once(kind):
     rows, y = blobs(5000, 20)
     shared = make(kind).fit(rows, y)
     with ThreadPoolExecutor(4) as pool:
-        models = [shared] * 4 + list(
-            pool.map(lambda _: make(kind).fit(rows, y), range(4))
-        )
+        models = [shared] * 4 + list(pool.map(lambda _: make(kind).fit(rows, y), range(4)))
         results = list(pool.map(answers, models, [rows] * 8))
     for result in results:
         assert_same(result, answers(shared, rows))
@@ -323,9 +307,7 @@ def test_7_ctrl_c_stops_the_work_and_spares_the_pool(kind):
     assert run_python(GUEST.format(kind) + code) == "stopped"
 
 
-@pytest.mark.parametrize(
-    "kind", [kind for kind in ESTIMATORS if hasattr(kind, "set_callbacks")]
-)
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if hasattr(kind, "set_callbacks")])
 def test_7_an_interrupted_fit_leaves_no_model(kind):
     class Interrupt:
         def setup(self, estimator, context): ...

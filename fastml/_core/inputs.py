@@ -56,14 +56,10 @@ def _float_type(dtype: np.dtype) -> type:
 
 def _copy(array: np.ndarray, n_jobs: int | None) -> np.ndarray:
     dtype = np.dtype(_float_type(array.dtype))
-    require_memory(
-        array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows."
-    )
+    require_memory(array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows.")
     copy = np.empty(array.shape, dtype)
     # Columns are turned into rows in pieces that fit the cache.
-    piece = (
-        len(copy) if array.flags.c_contiguous else _COPY_BYTES // copy.strides[0] + 8
-    )
+    piece = len(copy) if array.flags.c_contiguous else _COPY_BYTES // copy.strides[0] + 8
 
     def fill(rows: slice) -> None:
         for start in range(rows.start, rows.stop, piece):
@@ -131,9 +127,7 @@ def _bad_value_error(matrix: Matrix, values: np.ndarray, argument: str) -> Value
         cause, advice = "infinity", "All values must be finite."
     else:
         cause, advice = f"{values[at]:.3g}", f"Rescale it to below {LARGEST:g}."
-    return ValueError(
-        f"{argument} contains {cause} in row {row}, column {name!r}. {advice}"
-    )
+    return ValueError(f"{argument} contains {cause} in row {row}, column {name!r}. {advice}")
 
 
 def read_matrix(
@@ -156,9 +150,7 @@ def read_matrix(
         array, schema = _read_dense(data, argument)
         is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
         is_ready = is_ready and array.flags.aligned
-        matrix = Matrix(
-            frozen(array) if is_ready else _copy(array, n_jobs), schema, is_ready
-        )
+        matrix = Matrix(frozen(array) if is_ready else _copy(array, n_jobs), schema, is_ready)
     if check_columns:
         check_columns(matrix.schema)
     values = stored_values(matrix.rows)
@@ -167,7 +159,5 @@ def read_matrix(
     if not all(peak <= LARGEST for peak in peaks):
         raise _bad_value_error(matrix, values, argument)
     if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
-        raise ValueError(
-            f"All values of {argument} are below {SMALLEST:g} in size. Rescale them."
-        )
+        raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
     return matrix

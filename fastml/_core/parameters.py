@@ -27,14 +27,10 @@ def check_real(name: str, value: Any, *, positive: bool = False) -> float:
         number = float(value)
         if number > 0 or (number == 0 and not positive):
             return number
-    raise refuse(
-        name, value, "a number above 0" if positive else "a number of at least 0"
-    )
+    raise refuse(name, value, "a number above 0" if positive else "a number of at least 0")
 
 
-def check_choice(
-    name: str, value: Any, choices: Collection[str], besides: str = ""
-) -> str:
+def check_choice(name: str, value: Any, choices: Collection[str], besides: str = "") -> str:
     """Return `value` if it is one of the `choices`, or raise."""
     if not isinstance(value, str) or value not in choices:
         raise refuse(name, value, f"one of {', '.join(map(repr, choices))}{besides}")

@@ -22,9 +22,7 @@ class Progress:
         self._context.call_on_fit_task_begin(estimator=self._estimator, **self._data)
         yield self
         self.should_stop = self._context.call_on_fit_task_end(
-            estimator=self._estimator,
-            reconstruction_attributes=self.snapshot,
-            **self._data,
+            estimator=self._estimator, reconstruction_attributes=self.snapshot, **self._data
         )
 
     def subtask(self, name: str, n_steps: int = 0) -> "Progress":

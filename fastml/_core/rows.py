@@ -84,9 +84,7 @@ def _index_type(n_columns: int) -> type:
     return np.int32 if n_columns < 2**31 else np.int64
 
 
-def make_csr(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any
-) -> Csr:
+def make_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any) -> Csr:
     """Return these parts in the types that kernels expect, sharing what they can."""
     return Csr(
         frozen(np.ascontiguousarray(data)),
@@ -106,9 +104,7 @@ def to_scipy(rows: Csr) -> Any:
 
 
 @kernel
-def _compress(
-    dense: np.ndarray, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray
-) -> None:
+def _compress(dense: np.ndarray, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> None:
     count = indptr[0] = 0
     for i in range(len(dense)):
         for j in range(dense.shape[1]):
@@ -134,10 +130,7 @@ def as_dense(rows: Rows) -> np.ndarray:
     """Return `rows` in dense form."""
     if not isinstance(rows, Csr):
         return rows
-    dense, stored = (
-        np.zeros(rows.shape, rows.dtype),
-        slice(rows.indptr[0], rows.indptr[-1]),
-    )
+    dense, stored = (np.zeros(rows.shape, rows.dtype), slice(rows.indptr[0], rows.indptr[-1]))
     owners = np.arange(len(dense)).repeat(rows.indptr[1:] - rows.indptr[:-1])
     dense[owners, rows.indices[stored]] = rows.data[stored]
     return frozen(dense)

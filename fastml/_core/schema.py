@@ -68,9 +68,7 @@ def read_frame(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
     values = frame.to_numpy() if is_plain and kinds else None
     if values is None or values.dtype.kind not in "fiub":
         values = np.empty(frame.shape, order="F")
-        for j, (column, kind) in enumerate(
-            zip(frame.iter_columns(), kinds, strict=True)
-        ):
+        for j, (column, kind) in enumerate(zip(frame.iter_columns(), kinds, strict=True)):
             values[:, j] = _column_values(column, kind, argument)
     names = tuple(dtypes) if all(isinstance(name, str) for name in dtypes) else None
     timed = DATETIME in kinds or DURATION in kinds
@@ -92,10 +90,7 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
         cause += _listing("Feature names seen at fit time, yet now missing:", old - new)
         raise ValueError(
             "The feature names should match those that were passed during fit.\n"
-            + (
-                cause
-                or "Feature names must be in the same order as they were in fit.\n"
-            )
+            + (cause or "Feature names must be in the same order as they were in fit.\n")
         )
     if seen.width != fitted.width:
         raise ValueError(

@@ -40,9 +40,7 @@ def _inspect(rows: Csr, first: int, last: int) -> int:
 
 
 @kernel
-def _sort_rows(
-    rows: Csr, first: int, last: int, data: np.ndarray, indices: np.ndarray
-) -> bool:
+def _sort_rows(rows: Csr, first: int, last: int, data: np.ndarray, indices: np.ndarray) -> bool:
     """Copy rows `first:last` in column order. Fail on a long row or a repeated column."""
     for i in range(first, last):
         start, stop = rows.indptr[i], rows.indptr[i + 1]
@@ -67,14 +65,10 @@ def _is_tidy(rows: Csr, argument: str, n_jobs: int | None) -> bool:
     if len(rows.indptr) == n_rows + 1 and len(rows.data) == len(rows.indices):
         cost = 3 + 0.2 * len(rows.data) / n_rows
         state = max(
-            map_rows(
-                lambda part: _inspect(rows, part.start, part.stop), n_rows, cost, n_jobs
-            )
+            map_rows(lambda part: _inspect(rows, part.start, part.stop), n_rows, cost, n_jobs)
         )
     if state == _BROKEN:
-        raise ValueError(
-            f"{argument} is a broken sparse matrix: an index is out of range."
-        )
+        raise ValueError(f"{argument} is a broken sparse matrix: an index is out of range.")
     return state == _TIDY
 
 
@@ -83,9 +77,7 @@ def _as_given(matrix: Any, dtype: type) -> Csr:
     if indices.dtype == np.int64:
         # An index out of range must stay so when it is narrowed.
         indices = np.where(indices < matrix.shape[1], np.maximum(indices, -1), -1)
-    return make_csr(
-        matrix.data.astype(dtype, copy=False), indices, matrix.indptr, matrix.shape
-    )
+    return make_csr(matrix.data.astype(dtype, copy=False), indices, matrix.indptr, matrix.shape)
 
 
 def read_sparse(matrix: Any, dtype: type, argument: str, n_jobs: int | None) -> Csr:

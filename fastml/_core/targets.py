@@ -17,16 +17,12 @@ def _check_targets_shape(y: np.ndarray, n_rows: int) -> None:
     if y.ndim not in (1, 2) or 0 in y.shape[1:]:
         raise ValueError(f"y should be a 1d array or a 2d array, got shape {y.shape}.")
     if len(y) != n_rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}."
-        )
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
 
 
 def _dense_targets(y: Any) -> Any:
     if y is None:
-        raise ValueError(
-            "This estimator requires y to be passed, but the target y is None."
-        )
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     return y.toarray() if is_sparse(y) else y
 
 
@@ -103,17 +99,13 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         sample_weight = np.full(n_rows, sample_weight)
     weights = as_numbers(sample_weight, "sample_weight")
     if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}, expected ({n_rows},)."
-        )
+        raise ValueError(f"sample_weight has shape {weights.shape}, expected ({n_rows},).")
     _check_real_and_finite(weights, "sample_weight")
-    weights = np.require(weights, np.float64, "CA")
+    weights = np.require(weights, np.float64, ["C", "A"])
     if weights.min() < 0:
         raise ValueError("Negative values in sample_weight are not allowed.")
     if not weights.any():
-        raise ValueError(
-            "sample_weight must hold at least one weight that is not zero."
-        )
+        raise ValueError("sample_weight must hold at least one weight that is not zero.")
     if not LARGEST**-0.5 <= weights.max() <= LARGEST**0.5:
         raise ValueError("The largest sample_weight must be between 1e-50 and 1e50.")
     return frozen(weights)

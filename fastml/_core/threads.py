@@ -40,10 +40,7 @@ class _Job:
     """Tasks that threads claim in turn, whose results are consumed in order."""
 
     def __init__(
-        self,
-        work: Callable[[Any], Any],
-        tasks: Sequence[Any],
-        consume: Callable[..., Any],
+        self, work: Callable[[Any], Any], tasks: Sequence[Any], consume: Callable[..., Any]
     ) -> None:
         self.work, self.tasks, self.consume = work, tasks, consume
         self.unclaimed = queue.SimpleQueue[int]()

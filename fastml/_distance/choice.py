@@ -6,7 +6,7 @@ from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.rows import Csr
 from .brute import BruteIndex
-from .collectors import Nearest
+from .collectors import Found, Nearest
 from .kdbuild import build_tree
 from .kdtree import KdTree
 from .metrics import Cosine, Hamming, Metric
@@ -25,17 +25,19 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
         return True
     if n_features > _NEVER_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
         return False
-    stride = max(min(_PROBE_SHARE, n_rows // 2048), n_rows // 2**15) | 1
+    k = min(k, 64)
+    stride = max(min(_PROBE_SHARE, n_rows // _FEWEST_PROBED_ROWS), n_rows // 2**15) | 1
     sample = rows[::stride]
     tree = build_tree(metric, sample, n_jobs=1)
     queries = frozen(rows[1 :: len(sample) // _PROBE_QUERIES * stride].copy())
-    found = Nearest.empty(len(queries), min(k, 64))
-    n_visits = tree.search(queries, found) / len(queries)
-    # Visits grow in step with a tree that is searched in full, and not at all with one
+    effort = tree.search(queries, Nearest.into(Found.empty(len(queries), k), 1))
+    n_leaves, n_points = (count / len(queries) for count in effort)
+    # Work grows in step with a tree that is searched in full, and not at all with one
     # that is barely touched.
-    growth = stride ** ((n_visits / (len(tree.starts) - 1)) ** 0.55)
-    tree_cost = n_visits * growth * tree.visit_cost()
-    return tree_cost < BruteIndex(metric, rows).query_cost(min(k, 64))
+    leaf_growth = stride ** ((n_leaves / (len(tree.starts) - 1)) ** 0.55)
+    point_growth = stride ** ((n_points / len(sample)) ** 0.55)
+    tree_cost = tree.cost(n_leaves * leaf_growth, n_points * point_growth)
+    return tree_cost < BruteIndex(metric, rows).query_cost(k)
 
 
 def build_index(

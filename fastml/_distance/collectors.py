@@ -19,35 +19,49 @@ _LANES = simd.REGISTER_BYTES // 8
 _LONGEST_LIST = 32 * _LANES
 
 
-class Nearest(NamedTuple):
-    """Each query's best `k` so far, farthest first: a sorted list, or a heap if long.
+class Found(NamedTuple):
+    """Each query's nearest rows, by distance and then by index."""
 
-    Past `k`, a list is filled to whole vectors with minus infinity.
+    distances: np.ndarray
+    indices: np.ndarray
+
+    @staticmethod
+    def empty(n_queries: int, k: int) -> "Found":
+        return Found(np.empty((n_queries, k)), np.empty((n_queries, k), np.intp))
+
+
+class Nearest(NamedTuple):
+    """The best `k` so far, farthest first: a sorted list, or a heap if `k` is large.
+
+    There is a slot for each query, or only one if a search finishes each query before
+    the next. Past `k`, a slot is filled to whole vectors with minus infinity.
     """
 
     distances: np.ndarray
     indices: np.ndarray
     k: int
     own_offset: int
+    out: Found
 
     @staticmethod
-    def empty(n_queries: int, k: int, own_offset: int = NO_OWN_ROW) -> "Nearest":
-        """Return room for `k` neighbours of each query."""
-        width = -(-k // _LANES) * _LANES
-        distances, indices = aligned_zeros((2, n_queries, width), np.float64)
+    def into(out: Found, n_slots: int, own_offset: int = NO_OWN_ROW) -> "Nearest":
+        """Return a collector that writes finished queries to `out`."""
+        k = out.indices.shape[1]
+        shape = (2, n_slots, -(-k // _LANES) * _LANES)
+        distances, indices = aligned_zeros(shape, np.float64)
         distances[:, :k], distances[:, k:] = np.inf, -np.inf
         indices.view(np.intp).fill(NOBODY)
-        return Nearest(distances, indices.view(np.intp), k, own_offset)
+        return Nearest(distances, indices.view(np.intp), k, own_offset, out)
 
 
 class Within(NamedTuple):
-    """(query, index, distance) triples. `count` goes on when there is no more room."""
+    """(query, index, distance) triples. `n_found` goes on when there is no more room."""
 
     radii: np.ndarray
     queries: np.ndarray
     indices: np.ndarray
     distances: np.ndarray
-    count: np.ndarray
+    n_found: np.ndarray
     own_offset: int
 
 
@@ -57,7 +71,8 @@ Collector: TypeAlias = Nearest | Within
 @generic
 def bound(found: Nearest, query: int) -> tuple[float, int]:
     """Return the (distance, index) that a row must come before, to be kept."""
-    return found.distances[query, 0], found.indices[query, 0]
+    slot = simd.natural(simd.minimum(query, len(found.indices) - 1))
+    return found.distances[slot, 0], found.indices[slot, 0]
 
 
 @bound.register
@@ -65,101 +80,144 @@ def _radius_bound(found: Within, query: int) -> tuple[float, int]:
     return found.radii[query], NOBODY
 
 
+@generic
+def quota(found: Nearest) -> int:
+    """Return the most rows that a query keeps."""
+    return found.k
+
+
+@quota.register
+def _no_quota(found: Within) -> int:
+    return NOBODY
+
+
 @inline
-def _precedes(distance: float, index: int, other: Any, other_index: Any) -> Any:
+def _precedes(distance: Any, index: Any, other: Any, other_index: Any) -> Any:
     return (distance < other) | ((distance <= other) & (index < other_index))
 
 
 @inline
-def _replace_farthest(
-    found: Nearest, query: int, size: int, distance: float, index: int
-) -> None:
-    distances, indices = found.distances[query], found.indices[query]
-    hole, child = np.uintp(0), np.uintp(1)
-    while child < np.uintp(size):
-        rival = child + np.uintp(child + np.uintp(1) < np.uintp(size))
-        child += np.uintp(
-            _precedes(
-                distances[child], indices[child], distances[rival], indices[rival]
-            )
-        )
+def _replace_root(found: Nearest, slot: int, size: int, distance: float, index: int) -> None:
+    """Drop the farthest row of a heap, and sift the new one down to its place."""
+    distances, indices = found.distances[slot], found.indices[slot]
+    hole = 0
+    while 2 * hole + 1 < size:
+        left = simd.natural(2 * hole + 1)
+        right = left + (left + 1 < size)
+        child = left + _precedes(distances[left], indices[left], distances[right], indices[right])
         if not _precedes(distance, index, distances[child], indices[child]):
             break
         distances[hole], indices[hole] = distances[child], indices[child]
-        hole, child = child, child + child + np.uintp(1)
+        hole = child
     distances[hole], indices[hole] = distance, index
 
 
 @inline
-def _insert(found: Nearest, query: int, distance: float, index: int) -> None:
-    """Drop the first of a list, and slide those farther than the new row into its place."""
+def _insert(found: Nearest, slot: int, distance: float, index: int) -> None:
+    """Drop the first of a list, and slide down all that are farther than the new row."""
     at, last = 0, found.indices.shape[1] - _LANES
     while True:
-        distances = simd.load(found.distances, (query, at), _LANES)
-        indices = simd.load(found.indices, (query, at), _LANES)
+        distances = simd.load(found.distances, (slot, at), _LANES)
+        indices = simd.load(found.indices, (slot, at), _LANES)
         following = simd.natural(at + _LANES if at < last else at)
-        next_distance = found.distances[query, following] if at < last else -np.inf
-        next_index = found.indices[query, following]
+        next_distance = found.distances[slot, following] if at < last else -np.inf
+        next_index = found.indices[slot, following]
         slid_distances = simd.slide(distances, next_distance)
         slid_indices = simd.slide(indices, next_index)
         if not _precedes(distance, index, next_distance, next_index):
             break
-        simd.store(found.distances, (query, at), slid_distances)
-        simd.store(found.indices, (query, at), slid_indices)
+        simd.store(found.distances, (slot, at), slid_distances)
+        simd.store(found.indices, (slot, at), slid_indices)
         at += _LANES
     slides = _precedes(distance, index, slid_distances, slid_indices)
     is_replaced = _precedes(distance, index, distances, indices)
     distances = simd.where(is_replaced, distance, distances)
     indices = simd.where(is_replaced, index, indices)
-    simd.store(
-        found.distances, (query, at), simd.where(slides, slid_distances, distances)
-    )
-    simd.store(found.indices, (query, at), simd.where(slides, slid_indices, indices))
+    simd.store(found.distances, (slot, at), simd.where(slides, slid_distances, distances))
+    simd.store(found.indices, (slot, at), simd.where(slides, slid_indices, indices))
 
 
 @generic
 def _keep(found: Nearest, query: int, distance: float, index: int) -> None:
+    slot = simd.natural(simd.minimum(query, len(found.indices) - 1))
     if found.k <= _LONGEST_LIST:
-        _insert(found, query, distance, index)
+        _insert(found, slot, distance, index)
     else:
-        _replace_farthest(found, query, found.k, distance, index)
+        _replace_root(found, slot, found.k, distance, index)
 
 
 @_keep.register
 def _append(found: Within, query: int, distance: float, index: int) -> None:
-    at = found.count[0]
-    found.count[0] = at + 1
+    at = found.n_found[0]
+    found.n_found[0] = at + 1
     if at < len(found.indices):
-        found.queries[at], found.indices[at], found.distances[at] = (
-            query,
-            index,
-            distance,
-        )
+        found.queries[at] = query
+        found.distances[at], found.indices[at] = distance, index
 
 
 @inline
 def offer(found: Collector, query: int, distance: float, index: int) -> float:
     """Keep row `index` if it belongs, and return the distance that now bounds rows."""
     farthest, its_index = bound(found, query)
-    if (
-        _precedes(distance, index, farthest, its_index)
-        and index != query + found.own_offset
-    ):
+    is_other = index != query + found.own_offset
+    if _precedes(distance, index, farthest, its_index) and is_other:
         _keep(found, query, distance, index)
     return bound(found, query)[0]
 
 
+@generic
+def _fill(found: Nearest, query: int, distances: np.ndarray, indices: np.ndarray) -> bool:
+    """Put rows straight in their places if the query has none yet. Tell if it was so."""
+    slot = simd.natural(simd.minimum(query, len(found.indices) - 1))
+    if found.k > _LONGEST_LIST or found.indices[slot, found.k - 1] != NOBODY:
+        return False
+    for i in range(len(indices)):
+        rank = 0
+        for at in range(0, len(indices), _LANES):
+            others = simd.load_within(distances, at, _LANES)
+            other_indices = simd.load_within(indices, at, _LANES)
+            are_nearer = _precedes(others, other_indices, distances[i], indices[i])
+            rank += simd.count_bits(simd.bits(are_nearer) & simd.low_bits(len(indices) - at))
+        if rank < found.k:
+            place = simd.natural(found.k - 1 - rank)
+            found.distances[slot, place], found.indices[slot, place] = (distances[i], indices[i])
+    return True
+
+
+@_fill.register
+def _never_fill(found: Within, query: int, distances: np.ndarray, indices: np.ndarray) -> bool:
+    return False
+
+
+@inline
+def offer_all(found: Collector, query: int, distances: np.ndarray, indices: np.ndarray) -> None:
+    """Offer a leaf's worth of rows, none of them the query's own."""
+    if len(indices) < 3 or not _fill(found, query, distances, indices):
+        for i in range(len(indices)):
+            offer(found, query, distances[i], indices[i])
+
+
+@generic
+def finish(found: Nearest, query: int) -> None:
+    """Write out a query's neighbours, and empty its slot."""
+    slot = simd.natural(simd.minimum(query, len(found.indices) - 1))
+    for taken in range(found.k):
+        rank = simd.natural(found.k - 1 - taken)
+        farthest, freed = (taken, taken) if found.k <= _LONGEST_LIST else (0, rank)
+        found.out.distances[query, rank] = found.distances[slot, farthest]
+        found.out.indices[query, rank] = found.indices[slot, farthest]
+        if found.k > _LONGEST_LIST:
+            _replace_root(found, slot, rank, found.distances[slot, rank], found.indices[slot, rank])
+        found.distances[slot, freed], found.indices[slot, freed] = np.inf, NOBODY
+
+
+@finish.register
+def _finish_within(found: Within, query: int) -> None:
+    pass
+
+
 @kernel
-def drain(found: Nearest, distances: np.ndarray, indices: np.ndarray) -> None:
-    """Write out each query's neighbours by distance, then by index."""
-    for query in range(len(indices)):
-        for last in range(found.k - 1, -1, -1):
-            at = found.k - 1 - last if found.k <= _LONGEST_LIST else 0
-            distances[query, last] = found.distances[query, at]
-            indices[query, last] = found.indices[query, at]
-            if found.k > _LONGEST_LIST:
-                distance, index = (
-                    found.distances[query, last],
-                    found.indices[query, last],
-                )
-                _replace_farthest(found, query, last, distance, index)
+def finish_all(found: Collector, n_queries: int) -> None:
+    """Finish the queries of a search that kept them all open."""
+    for query in range(n_queries):
+        finish(found, query)

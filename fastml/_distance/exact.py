@@ -45,13 +45,7 @@ def _merged(metric: Metric, totals: Vector) -> float:
 
 @generic
 def _total(
-    left: np.ndarray,
-    i: int,
-    u: float,
-    right: np.ndarray,
-    j: int,
-    v: float,
-    metric: Metric,
+    left: np.ndarray, i: int, u: float, right: np.ndarray, j: int, v: float, metric: Metric
 ) -> float:
     """Return the total of `u * left[i]` against `v * right[j]`."""
     if left.shape[1] <= _FEW_FEATURES:
@@ -63,9 +57,7 @@ def _total(
         return simd.lane(total, 0)
     totals = simd.broadcast(0.0, STREAMS)
     for first in range(0, left.shape[1], STREAMS):
-        totals = step(
-            metric, totals, features(left, i, first) * u, features(right, j, first) * v
-        )
+        totals = step(metric, totals, features(left, i, first) * u, features(right, j, first) * v)
     return _merged(metric, totals)
 
 
@@ -115,9 +107,7 @@ def _cosine_distance(metric: Cosine, left: Rows, i: int, right: Rows, j: int) ->
 
 
 @distance.register
-def _minkowski_distance(
-    metric: Minkowski, left: Rows, i: int, right: Rows, j: int
-) -> float:
+def _minkowski_distance(metric: Minkowski, left: Rows, i: int, right: Rows, j: int) -> float:
     total = _total(left, i, 1.0, right, j, 1.0, metric)
     if not 1e-280 < total < 1e280:
         # High powers overflow or underflow at ordinary sizes, but not around 1.

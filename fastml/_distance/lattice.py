@@ -24,6 +24,8 @@ from .tiles import WORD_LANES, initial
 
 _SAMPLE_ROWS = 192
 _HEADROOM = 1.25
+# Up to here, moving words one by one is faster than turning squares of them.
+_FEW_WORDS = 2
 _INT32_MAX = 2**31 - 1
 # In lattice steps: far more than float64 loses while encoding, or float32 in `errors`.
 _MARGIN = 0.01
@@ -91,22 +93,12 @@ def empty_codes(n_rows: int, n_features: int) -> Codes:
     """Return room for codes, with the spare words that `pack_words` may read."""
     n_words = (n_features + 1) // 2
     words = np.empty((n_rows + SQUARE // n_words + 1, n_words), np.int32)
-    return Codes(
-        words,
-        np.empty(n_rows, np.int32),
-        np.empty(n_rows, np.float32),
-        np.empty(n_rows),
-    )
+    return Codes(words, np.empty(n_rows, np.int32), np.empty(n_rows, np.float32), np.empty(n_rows))
 
 
 @kernel
 def encode(
-    metric: Metric,
-    lattice: Lattice,
-    rows: np.ndarray,
-    sign: float,
-    first_code: int,
-    out: Codes,
+    metric: Metric, lattice: Lattice, rows: np.ndarray, sign: float, first_code: int, out: Codes
 ) -> None:
     """Encode `rows` from `out[first_code]` on. `sign` is -1 to mirror them."""
     for i in range(len(rows)):
@@ -117,9 +109,7 @@ def encode(
         for _ in range(2):
             squares = length = misses = simd.broadcast(0.0, STREAMS)
             for j in range(0, rows.shape[1], STREAMS):
-                offset = features(rows, i, j) * own_scale - features(
-                    lattice.origin, 0, j
-                )
+                offset = features(rows, i, j) * own_scale - features(lattice.origin, 0, j)
                 point = simd.rint(offset * factor)
                 miss = simd.fma(offset, -factor, point)
                 squares = simd.fma(offset, offset, squares)
@@ -146,14 +136,17 @@ def panel_shape(codes: Codes) -> tuple[int, int]:
 def pack_words(codes: Codes, picks: np.ndarray, first: int, panel: np.ndarray) -> None:
     """Lay the codes `picks[first:]` into `panel`, and start loading the next panel's."""
     n_words = codes.words.shape[1]
+    if n_words <= _FEW_WORDS:
+        for j in range(n_words):
+            for lane in range(WORD_LANES):
+                pick = simd.natural(picks[simd.natural(first) + lane])
+                panel[j, lane] = codes.words[pick, j]
+        return
     for lane in range(0, WORD_LANES, SQUARE):
         for j in range(0, n_words, SQUARE):
             simd.transpose_words(codes.words, picks, first + lane, (j, lane), panel)
-            if n_words > 2:
-                for ahead in range(WORD_LANES, WORD_LANES + SQUARE):
-                    simd.prefetch(
-                        codes.words, (picks[simd.natural(first + lane + ahead)], j)
-                    )
+            for ahead in range(WORD_LANES, WORD_LANES + SQUARE):
+                simd.prefetch(codes.words, (picks[simd.natural(first + lane + ahead)], j))
 
 
 @inline

@@ -27,9 +27,7 @@ def effective_metric(name: Any, options: dict[str, Any]) -> tuple[str, dict[str,
     check_choice("metric", name, _NAMES)
     for key, value in options.items():
         if value is not None and (name, key) != ("minkowski", "p"):
-            raise refuse(
-                key, value, f"left out: fastml's {name} metric does not take it"
-            )
+            raise refuse(key, value, f"left out: fastml's {name} metric does not take it")
     if name != "minkowski":
         return name, {}
     p = options.get("p", 2)

@@ -7,6 +7,7 @@ from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import kernel
 from .._core.memory import aligned_zeros, frozen, require_memory
 from .._core.rows import Csr, Rows, as_sparse, row_width, row_window
+from .._core.threads import checkpoint
 from .exact import distance, pair_cost, row_scale
 from .metrics import Chebyshev, Cosine, Metric, Minkowski, root, step_cost
 from .sparse import SparsePanel, score_sparse_row, sparse_panel
@@ -40,19 +41,12 @@ def _fill_tiles(
             score_tiles(metric, panels[panel], rows, start, stop, totals)
             for i in range(start, stop):
                 distances = root(metric, simd.load_row(totals, (i - start, 0)))
-                simd.store_within(
-                    out, (i, first_column + panel * FLOAT_LANES), distances
-                )
+                simd.store_within(out, (i, first_column + panel * FLOAT_LANES), distances)
 
 
 @kernel
 def _fill_sparse(
-    metric: Metric,
-    rows: Csr,
-    points: Csr,
-    panel: SparsePanel,
-    first_column: int,
-    out: np.ndarray,
+    metric: Metric, rows: Csr, points: Csr, panel: SparsePanel, first_column: int, out: np.ndarray
 ) -> None:
     doubtful_below = simd.load_row(panel.wholes, 0) * _CANCELLED
     for i in range(rows.shape[0]):
@@ -78,16 +72,10 @@ def _unit_scales(rows: Rows) -> np.ndarray:
 
 
 def _as_compared(metric: Metric, rows: np.ndarray) -> np.ndarray:
-    return (
-        frozen(rows * _unit_scales(rows)[:, None])
-        if isinstance(metric, Cosine)
-        else rows
-    )
+    return frozen(rows * _unit_scales(rows)[:, None]) if isinstance(metric, Cosine) else rows
 
 
-def _dense_block(
-    metric: Metric, rows: np.ndarray, others: np.ndarray, out: np.ndarray
-) -> None:
+def _dense_block(metric: Metric, rows: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
     rows = _as_compared(metric, rows)
     totals = aligned_zeros((STRIP_ROWS, FLOAT_LANES), np.float64)
     n_columns = max(_PANEL_FEATURES // rows.shape[1] // FLOAT_LANES, 1) * FLOAT_LANES
@@ -99,16 +87,13 @@ def _dense_block(
 
 
 def _sparse_block(metric: Metric, rows: Csr, others: Csr, out: np.ndarray) -> None:
-    for columns in in_steps(slice(0, others.shape[0]), np.inf, FLOAT_LANES):
-        points = row_window(others, columns)
-        _fill_sparse(
-            metric, rows, points, sparse_panel(metric, points), columns.start, out
-        )
+    for first in range(0, others.shape[0], FLOAT_LANES):
+        checkpoint()
+        points = row_window(others, slice(first, first + FLOAT_LANES))
+        _fill_sparse(metric, rows, points, sparse_panel(metric, points), first, out)
 
 
-def pairwise(
-    metric: Metric, rows: Rows, others: Rows, n_jobs: int | None
-) -> np.ndarray:
+def pairwise(metric: Metric, rows: Rows, others: Rows, n_jobs: int | None) -> np.ndarray:
     """Return the distance of each of `rows` from each of `others`."""
     shape = (rows.shape[0], others.shape[0])
     dtype = np.result_type(rows.dtype, others.dtype)
@@ -131,14 +116,8 @@ def pairwise(
         return out
     fill = _sparse_block if is_sparse else _dense_block
     row_cost = max(shape[1], FLOAT_LANES) * (0.5 + row_width(rows) * step_cost(metric))
-    blocks = split(
-        shape[0], row_cost, at_least=min(shape[0] // 4 + 1, 1024), at_most=2**16
-    )
-    map_blocks(
-        lambda part: fill(metric, row_window(rows, part), others, out[part]),
-        blocks,
-        n_jobs,
-    )
+    blocks = split(shape[0], row_cost, at_least=min(shape[0] // 4 + 1, 1024), at_most=2**16)
+    map_blocks(lambda part: fill(metric, row_window(rows, part), others, out[part]), blocks, n_jobs)
     if isinstance(metric, Cosine):
         out[_unit_scales(rows) == 0] = 1
         out[:, _unit_scales(others) == 0] = 1

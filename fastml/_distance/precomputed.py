@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core import simd
 from .._core.blocks import split
 from .._core.jit import kernel
 from .._core.rows import Rows, entry, entry_range, stored_values
-from .collectors import Collector, offer
+from .collectors import Collector, finish, offer
 
 
 def check_distances(rows: Rows) -> None:
@@ -22,7 +23,8 @@ def _offer_entries(queries: Rows, found: Collector) -> None:
         start, stop = entry_range(queries, query)
         for position in range(start, stop):
             index, distance = entry(queries, query, position)
-            offer(found, query, distance, np.intp(index))
+            offer(found, query, distance, simd.natural(index))
+        finish(found, query)
 
 
 class PrecomputedIndex(NamedTuple):
@@ -40,9 +42,7 @@ class PrecomputedIndex(NamedTuple):
 
     def blocks(self, n_queries: int, k: int) -> list[slice]:
         """Return blocks of queries, each for one call of `search`."""
-        return split(
-            n_queries, self.shape[0] + 50 * k, at_most=2**25 // self.shape[0] + 1
-        )
+        return split(n_queries, self.shape[0] + 50 * k, at_most=2**25 // self.shape[0] + 1)
 
     def search(self, queries: Rows, found: Collector) -> None:
         """Offer each query all its distances."""

@@ -8,7 +8,7 @@ from .._core.blocks import map_blocks
 from .._core.memory import frozen, require_memory
 from .._core.rows import Rows, row_window, take
 from .brute import BruteIndex
-from .collectors import NO_OWN_ROW, NOBODY, Nearest, Within, drain
+from .collectors import NO_OWN_ROW, NOBODY, Found, Nearest, Within
 from .kdtree import KdTree
 from .precomputed import PrecomputedIndex
 
@@ -19,26 +19,15 @@ _CENSUS_QUERIES = 64
 _NEIGHBOR_BYTES = 32
 
 
-class Found(NamedTuple):
-    """Each query's nearest rows, by distance and then by index."""
-
-    distances: np.ndarray
-    indices: np.ndarray
-
-    @staticmethod
-    def empty(n_queries: int, k: int) -> "Found":
-        return Found(np.empty((n_queries, k)), np.empty((n_queries, k), np.intp))
-
-
 def own_offset(block: slice, is_training: bool) -> int:
     """Return what makes the training rows of a block skip themselves."""
     return block.start if is_training else NO_OWN_ROW
 
 
 def _search_whole(index: Index, queries: Rows, own: int, out: Found) -> None:
-    found = Nearest.empty(*out.indices.shape, own)
+    n_slots = queries.shape[0] if isinstance(index, BruteIndex) else 1
+    found = Nearest.into(out, n_slots, own)
     index.search(queries, found)
-    drain(found, *out)
     if isinstance(index, PrecomputedIndex) and (out.indices == NOBODY).any():
         raise ValueError(
             f"{found.k} neighbors per sample are required, but the precomputed graph "
@@ -46,50 +35,42 @@ def _search_whole(index: Index, queries: Rows, own: int, out: Found) -> None:
         )
 
 
-def search_block(
-    index: Index, queries: Rows, own: int, n_jobs: int | None, out: Found
+def _search_shards(
+    index: BruteIndex, shards: list[slice], queries: Rows, own: int, out: Found
 ) -> None:
-    """Fill `out` with the neighbours of one of `index.blocks` of queries."""
-    n_queries, k = out.indices.shape
-    shards = index.shards(n_queries, k, n_jobs) if isinstance(index, BruteIndex) else []
-    if len(shards) < 2:
-        _search_whole(index, queries, own, out)
-        return
-
     def search_shard(rows: slice) -> Found:
-        part = Found.empty(n_queries, k)
-        shard = BruteIndex(index.metric, row_window(index.rows, rows))  # type: ignore[union-attr]
+        part = Found.empty(*out.indices.shape)
+        shard = BruteIndex(index.metric, row_window(index.rows, rows))
         _search_whole(shard, queries, max(own - rows.start, NO_OWN_ROW), part)
         return Found(part.distances, part.indices + rows.start)
 
-    distances, indices = map(
-        np.hstack, zip(*map_blocks(search_shard, shards, n_jobs), strict=True)
-    )
-    order = distances.argsort(kind="stable")[:, :k]
+    parts = map_blocks(search_shard, shards, len(shards))
+    distances, indices = map(np.hstack, zip(*parts, strict=True))
+    order = distances.argsort(kind="stable")[:, : out.indices.shape[1]]
     out.distances[:] = np.take_along_axis(distances, order, axis=1)
     out.indices[:] = np.take_along_axis(indices, order, axis=1)
 
 
-def nearest(
-    index: Index, queries: Rows, k: int, is_training: bool, n_jobs: int | None
-) -> Found:
+def search_block(index: Index, queries: Rows, own: int, n_jobs: int | None, out: Found) -> None:
+    """Fill `out` with the neighbours of one of `index.blocks` of queries."""
+    if isinstance(index, BruteIndex):
+        shards = index.shards(queries.shape[0], out.indices.shape[1], n_jobs)
+        if len(shards) > 1:
+            return _search_shards(index, shards, queries, own, out)
+    return _search_whole(index, queries, own, out)
+
+
+def nearest(index: Index, queries: Rows, k: int, is_training: bool, n_jobs: int | None) -> Found:
     """Return the distances and indices of each query's `k` nearest rows."""
-    n_queries, advice = (
-        queries.shape[0],
-        "Lower n_neighbors, or pass fewer queries at a time.",
-    )
+    n_queries = queries.shape[0]
+    advice = "Lower n_neighbors, or pass fewer queries at a time."
     require_memory(16 * n_queries * k, "The neighbors", advice)
     out = Found.empty(n_queries, k)
 
     def fill(block: slice) -> None:
         part = Found(out.distances[block], out.indices[block])
-        search_block(
-            index,
-            row_window(queries, block),
-            own_offset(block, is_training),
-            n_jobs,
-            part,
-        )
+        own = own_offset(block, is_training)
+        search_block(index, row_window(queries, block), own, n_jobs, part)
 
     map_blocks(fill, index.blocks(n_queries, k), n_jobs)
     return out
@@ -108,9 +89,7 @@ def _require_room(n_neighbors: float) -> None:
     require_memory(_NEIGHBOR_BYTES * n_neighbors, "The neighbors", advice)
 
 
-def _collect(
-    index: Index, queries: Rows, radii: np.ndarray, room: int, own: int
-) -> Within:
+def _collect(index: Index, queries: Rows, radii: np.ndarray, room: int, own: int) -> Within:
     slots = np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room)
     found = Within(frozen(radii), *slots, np.zeros(1, np.intp), own)
     index.search(queries, found)
@@ -123,12 +102,12 @@ def _mean_neighbors(index: Index, queries: Rows, radii: np.ndarray) -> float:
     picks = np.linspace(0, len(radii) - 1, _CENSUS_QUERIES).astype(np.intp)
     parts = [picks[block] for block in index.blocks(_CENSUS_QUERIES, 1)]
     census = (_collect(index, take(queries, p), radii[p], 0, NO_OWN_ROW) for p in parts)
-    return sum(int(found.count[0]) for found in census) / _CENSUS_QUERIES
+    return sum(int(found.n_found[0]) for found in census) / _CENSUS_QUERIES
 
 
 def _grouped(found: Within, n_rows: int, by_distance: bool) -> tuple[Any, Any, Any]:
     """Return the distances and indices, query by query, and each query's count."""
-    count = found.count[0]
+    count = found.n_found[0]
     queries, indices = found.queries[:count], found.indices[:count]
     distances = found.distances[:count]
     order = (queries * n_rows + indices).argsort()
@@ -155,7 +134,7 @@ def within(
         part, own = row_window(queries, block), own_offset(block, is_training)
         room = int(2 * (expected + 8) * part.shape[0])
         found = _collect(index, part, radii[block], room, own)
-        counted.append(count := int(found.count[0]))
+        counted.append(count := int(found.n_found[0]))
         _require_room(sum(counted))
         if count > room:
             found = _collect(index, part, radii[block], count, own)

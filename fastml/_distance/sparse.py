@@ -89,6 +89,4 @@ def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> V
         line = simd.load_row(panel.lines, (panel.line_of[column], 0))
         inside = step(metric, inside, line, value * scale)
         covered = step(metric, covered, line, 0.0)
-    return merge(
-        metric, inside, remainder(metric, simd.load_row(panel.wholes, 0), covered)
-    )
+    return merge(metric, inside, remainder(metric, simd.load_row(panel.wholes, 0), covered))

@@ -28,12 +28,7 @@ def initial(rule: Any, row: int) -> Any:
 
 @inline
 def score_tiles(
-    rule: Any,
-    panel: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    stop: int,
-    out: np.ndarray,
+    rule: Any, panel: np.ndarray, rows: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     """Set `out[r - start, lane]` to the total of `rows[r]` against each lane."""
     last = stop - 1

@@ -64,11 +64,7 @@ def _bends(ks: np.ndarray, inertias: np.ndarray) -> np.ndarray:
 
 
 def elbow(
-    X: Any,
-    ks: Iterable[int] = range(1, 11),
-    *,
-    sample_weight: Any = None,
-    **parameters: Any,
+    X: Any, ks: Iterable[int] = range(1, 11), *, sample_weight: Any = None, **parameters: Any
 ) -> Elbow:
     """Fit k-means for each k, and find the knee of the inertia curve.
 
@@ -104,9 +100,7 @@ def elbow(
         raise refuse("ks", tried, f"at most the number of rows, {rows.shape[0]}")
     X = to_scipy(rows) if isinstance(rows, Csr) else rows
     models = (KMeans(k, **{"n_init": 3, **parameters}) for k in tried)
-    inertias = np.array(
-        [m.fit(X, sample_weight=sample_weight).inertia_ for m in models]
-    )
+    inertias = np.array([m.fit(X, sample_weight=sample_weight).inertia_ for m in models])
     bends = _bends(np.array(tried), inertias)
     k = tried[bends.argmax() + 1] if bends.max() >= _CLEAR_BEND else None
     return Elbow(np.array(tried), inertias, k, float(bends.max()))

@@ -39,11 +39,7 @@ def _read_centres(given: Any, argument: str, n_features: int) -> np.ndarray:
 
 
 class KMeans(
-    CallbackSupportMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-    ClusterMixin,
-    Estimator,
+    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator
 ):
     """K-means clustering by Lloyd's algorithm, skipping work by exact bounds.
 
@@ -134,12 +130,8 @@ class KMeans(
             raise refuse("copy_x", self.copy_x, "True or False")
         if not isinstance(self.verbose, np.bool_):
             check_integer("verbose", self.verbose, 0)
-        if isinstance(self.init, str) or not (
-            callable(self.init) or np.ndim(self.init)
-        ):
-            check_choice(
-                "init", self.init, ("k-means++", "random"), ", centres or a callable"
-            )
+        if isinstance(self.init, str) or not (callable(self.init) or np.ndim(self.init)):
+            check_choice("init", self.init, ("k-means++", "random"), ", centres or a callable")
         if n_rows < k:
             raise ValueError(f"n_samples={n_rows} should be >= n_clusters={k}.")
         advice = "Lower n_clusters, or use fewer features."
@@ -152,15 +144,11 @@ class KMeans(
             return 1 if is_given or self.init == "k-means++" else 10
         n_runs = check_integer("n_init", self.n_init, 1)
         if is_given and n_runs > 1:
-            message = (
-                f"init gives the centres, so there is one run, not n_init={n_runs}."
-            )
+            message = f"init gives the centres, so there is one run, not n_init={n_runs}."
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return 1 if is_given else n_runs
 
-    def _first_centres(
-        self, points: Points, weights: np.ndarray, random: Any
-    ) -> np.ndarray:
+    def _first_centres(self, points: Points, weights: np.ndarray, random: Any) -> np.ndarray:
         rows, k, given = points.rows, int(self.n_clusters), self.init
         if isinstance(given, str):
             if given == "random":
@@ -177,21 +165,13 @@ class KMeans(
         return centres.astype(rows.dtype)
 
     def _converge(
-        self,
-        run: Lloyd,
-        schema: Schema,
-        progress: Progress,
-        count_step: Callable[[], Any],
+        self, run: Lloyd, schema: Schema, progress: Progress, count_step: Callable[[], Any]
     ) -> bool:
         """Iterate, and tell whether the run ended before it ran out of iterations."""
 
         def snapshot() -> dict[str, Any]:
             centres = run.centres.copy()
-            return {
-                "cluster_centers_": centres,
-                "n_iter_": run.n_iter,
-                "_schema": schema,
-            }
+            return {"cluster_centers_": centres, "n_iter_": run.n_iter, "_schema": schema}
 
         progress.snapshot = snapshot
         for _ in range(self.max_iter):
@@ -238,7 +218,7 @@ class KMeans(
                     inertia = run.finish()
                 # The same clusters in another order differ only by rounding.
                 if not best or inertia < best["inertia_"] * (1 - SLACK):
-                    best_has_ended = has_ended
+                    verdict = (has_ended, run.count_used_clusters())
                     best = {
                         "cluster_centers_": run.centres,
                         "labels_": run.labels,
@@ -248,18 +228,13 @@ class KMeans(
                 if progress.should_stop:
                     break
             fit.snapshot = lambda: {**best, "_schema": schema}
-        self._warn_of_poor_fit(best["labels_"], weights, best_has_ended)
+        self._warn_of_poor_fit(*verdict)
         return self._become_fitted(schema, **best)
 
-    def _warn_of_poor_fit(
-        self, labels: np.ndarray, weights: np.ndarray, has_ended: bool
-    ) -> None:
+    def _warn_of_poor_fit(self, has_ended: bool, n_used: int) -> None:
         if not has_ended:
             message = f"KMeans did not converge in max_iter={self.max_iter} iterations."
-            warnings.warn(
-                f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=4
-            )
-        n_used = np.count_nonzero(np.bincount(labels, weights))
+            warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=4)
         if n_used < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({n_used}) found smaller than n_clusters "
@@ -271,13 +246,9 @@ class KMeans(
     def _predictor(self) -> NearestCentre:
         # Read anew for each call, so that edits to the centres take effect.
         width = self._schema.width
-        return NearestCentre(
-            _read_centres(self.cluster_centers_, "cluster_centers_", width)
-        )
+        return NearestCentre(_read_centres(self.cluster_centers_, "cluster_centers_", width))
 
-    def fit_predict(
-        self, X: Any, y: Any = None, sample_weight: Any = None
-    ) -> np.ndarray:
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit as `fit` does, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 

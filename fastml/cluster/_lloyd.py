@@ -5,8 +5,6 @@ of its points. It ends when no label changes, or when the squared shifts of the 
 sum to at most `tol` times the mean variance of the features.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from .._core.blocks import merge_blocks, split
@@ -25,11 +23,7 @@ class Lloyd:
     """One run from given centres, advanced by `iterate` and completed by `finish`."""
 
     def __init__(
-        self,
-        points: Points,
-        weights: np.ndarray,
-        centres: np.ndarray,
-        n_jobs: int | None,
+        self, points: Points, weights: np.ndarray, centres: np.ndarray, n_jobs: int | None
     ) -> None:
         (n_points, n_features), n_clusters = points.rows.shape, len(centres)
         self.centres = centres.copy()
@@ -39,6 +33,7 @@ class Lloyd:
         self._screen = points.against(self.centres)
         self._assignment = Assignment.unknown(n_points, n_clusters)
         self._is_current = False
+        self._small_shift = 0.0
         self._spare_scratch: list[Scratch] = []
         self._sums = np.zeros((n_clusters, n_features + 2))
         self._peaks = np.zeros((n_clusters, 2))
@@ -65,17 +60,23 @@ class Lloyd:
             self._update_sums(relabel=False, afresh=True)
         np.maximum(self._peaks, totals, out=self._peaks)
         shifts, drift = np.empty(len(self.centres)), self._assignment.drift
-        shift = move_centres(
-            self._sums, self._terms.origin, self.centres, shifts, drift
-        )
+        shift = move_centres(self._sums, self._terms.origin, self.centres, shifts, drift)
         self._screen = self._points.against(self.centres)
-        return shift <= (tol and tol * self._mean_variance)
+        if self.n_iter == 1 and tol:
+            self._small_shift = tol * self._mean_variance()
+        return shift <= self._small_shift
 
     def finish(self) -> float:
         """Label the points by the last centres, and return the inertia."""
         if not self._is_current:
             self._update_sums(relabel=True, afresh=False)
         return inertia(self._screen, self.labels, self._terms.weights, self._n_jobs)
+
+    def count_used_clusters(self) -> int:
+        """Return how many clusters have points that carry weight."""
+        if (self._sums[:, WEIGHT] > _DRAINED * self._peaks[:, 0]).all():
+            return len(self.centres)
+        return int(np.count_nonzero(np.bincount(self.labels, self._terms.weights)))
 
     def _update_sums(self, *, relabel: bool, afresh: bool) -> int:
         """Bring the sums in line with the labels, and return how many points moved."""
@@ -110,14 +111,11 @@ class Lloyd:
         except IndexError:
             return self._screen.scratch()
 
-    @cached_property
     def _mean_variance(self) -> float:
         totals = self._sums.sum(axis=0)
         mean = self._terms.origin + totals[:WEIGHT] / totals[WEIGHT]
         screen = self._points.against(mean[None].astype(self.centres.dtype))
-        spread = inertia(
-            screen, np.zeros_like(self.labels), self._terms.weights, self._n_jobs
-        )
+        spread = inertia(screen, np.zeros_like(self.labels), self._terms.weights, self._n_jobs)
         return float(spread / totals[WEIGHT] / len(mean))
 
     def _refill_empty_clusters(self) -> bool:
@@ -126,11 +124,7 @@ class Lloyd:
         A point takes its duplicates along, as it would if they were one weighted row,
         and stays if that would leave its own cluster empty.
         """
-        rows, labels, counts_at_all = (
-            self._terms.rows,
-            self.labels,
-            self._terms.weights > 0,
-        )
+        rows, labels, counts_at_all = (self._terms.rows, self.labels, self._terms.weights > 0)
         squared = squared_distances(self._screen, labels, self._n_jobs) * counts_at_all
         sizes = np.bincount(labels[counts_at_all], minlength=len(self.centres))
         empty = np.flatnonzero(sizes == 0).tolist()

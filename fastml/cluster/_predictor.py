@@ -5,14 +5,13 @@ much nearer its centre is than any other, and `drift[c]` is the most that all mo
 the centres so far can have taken from the margin of a point in cluster c.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core import simd
 from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import inline, kernel
-from .._core.memory import frozen
 from .._core.rows import Csr, Rows, prefetch_row, row_width, row_window
 from .._distance.brute import BruteIndex
 from .._distance.exact import distance, pair_cost
@@ -20,7 +19,6 @@ from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.search import nearest
 from ._screens import (
     BATCH,
-    Points,
     Scratch,
     Screen,
     at_least,
@@ -45,9 +43,7 @@ class Assignment(NamedTuple):
 
     @staticmethod
     def unknown(n_points: int, n_centres: int) -> "Assignment":
-        return Assignment(
-            np.zeros(n_points, np.int32), np.zeros(n_points), np.zeros(n_centres)
-        )
+        return Assignment(np.zeros(n_points, np.int32), np.zeros(n_points), np.zeros(n_centres))
 
 
 @inline
@@ -74,18 +70,14 @@ def _settle(screen: Screen, i: int, leader: int, scores: np.ndarray, lane: int) 
     highest = limit(screen, i, least)
     for centre in range(len(scores)):
         if scores[centre, lane] <= highest and centre != leader:
-            squared = distance(
-                SquaredEuclidean(), screen.rows, i, screen.centres, centre
-            )
+            squared = distance(SquaredEuclidean(), screen.rows, i, screen.centres, centre)
             if squared < least or (squared == least and centre < winner):
                 winner, least = centre, squared
     return winner
 
 
 @inline
-def _label_panel(
-    screen: Screen, first: int, count: int, scratch: Scratch, out: Assignment
-) -> None:
+def _label_panel(screen: Screen, first: int, count: int, scratch: Scratch, out: Assignment) -> None:
     score_panel(screen, first, count, scratch)
     _find_leaders(scratch)
     unsure = 0
@@ -107,9 +99,7 @@ def _label_panel(
 
 
 @kernel
-def _assign(
-    screen: Screen, start: int, stop: int, scratch: Scratch, out: Assignment
-) -> None:
+def _assign(screen: Screen, start: int, stop: int, scratch: Scratch, out: Assignment) -> None:
     """Relabel the points in `start:stop` that are past their deadline."""
     lanes = scratch.scores.shape[1]
     for batch in range(start, stop, BATCH):
@@ -118,9 +108,7 @@ def _assign(
             scratch.picks[simd.natural(n_due)] = i = simd.natural(batch + offset)
             n_due += out.deadlines[i] <= out.drift[simd.natural(out.labels[i])]
         for first in range(0, n_due, lanes):
-            _label_panel(
-                screen, first, simd.minimum(n_due - first, lanes), scratch, out
-            )
+            _label_panel(screen, first, simd.minimum(n_due - first, lanes), scratch, out)
 
 
 def assign(
@@ -139,9 +127,7 @@ def _measure_all(
         out[i] = measure(screen, i, labels[i])
 
 
-def squared_distances(
-    screen: Screen, labels: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
+def squared_distances(screen: Screen, labels: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Return each point's squared distance from the centre that it is labelled with."""
     out = np.empty(len(labels))
     map_rows(
@@ -153,23 +139,9 @@ def squared_distances(
     return out
 
 
-def inertia(
-    screen: Screen, labels: np.ndarray, weights: np.ndarray, n_jobs: int | None
-) -> float:
+def inertia(screen: Screen, labels: np.ndarray, weights: np.ndarray, n_jobs: int | None) -> float:
     """Return the weighted sum of `squared_distances`."""
     return float(np.einsum("i,i", squared_distances(screen, labels, n_jobs), weights))
-
-
-def label_points(points: Points, screen: Screen, n_jobs: int | None) -> np.ndarray:
-    """Return each point's nearest centre."""
-    n_points, n_centres = points.rows.shape[0], screen.centres.shape[0]
-    found, cost = Assignment.unknown(n_points, n_centres), points.row_cost(n_centres)
-    map_blocks(
-        lambda block: assign(screen, block, cost, screen.scratch(), found),
-        split(n_points, cost),
-        n_jobs,
-    )
-    return found.labels
 
 
 class NearestCentre(NamedTuple):
@@ -177,44 +149,45 @@ class NearestCentre(NamedTuple):
 
     centres: np.ndarray
 
-    def _each_block(self, rows: Rows, n_jobs: int | None, work: Any) -> list[Any]:
-        """Map `work(block, points, screen)` over blocks small enough to encode."""
-        n_rows = rows.shape[0]
+    def _blocks(self, rows: Rows) -> list[slice]:
+        """Return blocks that are prepared one by one, so that their codes stay in cache."""
+        n_rows, n_features = rows.shape
         if isinstance(rows, Csr):
-            blocks = [slice(0, n_rows)]
-        else:
-            cost = 20 + rows.shape[1] * (0.3 + 0.004 * len(self.centres))
-            at_least = min(8 * len(self.centres), n_rows // 4) + 1
-            blocks = split(
-                n_rows,
-                cost / 4,
-                at_least=at_least,
-                at_most=_BLOCK_VALUES // rows.shape[1] + at_least,
-            )
+            return [slice(0, n_rows)]
+        cost = 8 + n_features * (0.2 + 0.004 * len(self.centres))
+        # Each block encodes the centres again.
+        at_least = min(8 * len(self.centres), n_rows // 4) + 1
+        return split(
+            n_rows, cost, at_least=at_least, at_most=_BLOCK_VALUES // n_features + at_least
+        )
 
-        def run(block: slice) -> Any:
-            points = prepare(row_window(rows, block), n_jobs, self.centres)
-            return work(block, points, points.against(self.centres))
-
-        return map_blocks(run, blocks, n_jobs)
+    def _label(self, rows: Rows, n_jobs: int | None) -> tuple[Screen, np.ndarray]:
+        points = prepare(rows, n_jobs, self.centres)
+        screen, cost = points.against(self.centres), points.row_cost(len(self.centres))
+        found = Assignment.unknown(rows.shape[0], len(self.centres))
+        blocks = split(rows.shape[0], cost)
+        map_blocks(
+            lambda block: assign(screen, block, cost, screen.scratch(), found), blocks, n_jobs
+        )
+        return screen, found.labels
 
     def predict(self, rows: Rows, n_jobs: int | None) -> np.ndarray:
         """Return each row's nearest centre."""
-        metric, centres = SquaredEuclidean(), frozen(self.centres)
-        cost = rows.shape[0] * len(centres) * pair_cost(metric, centres)
-        if cost < _DIRECT_COST:
-            indices = nearest(BruteIndex(metric, centres), rows, 1, False, n_jobs)[1]
-            return indices.ravel().astype(np.int32)
-        return np.concatenate(
-            self._each_block(rows, n_jobs, lambda _, *pair: label_points(*pair, n_jobs))
-        )
+        metric = SquaredEuclidean()
+        if rows.shape[0] * len(self.centres) * pair_cost(metric, self.centres) < _DIRECT_COST:
+            found = nearest(BruteIndex(metric, self.centres), rows, 1, False, n_jobs)
+            return found.indices.ravel().astype(np.int32)
+
+        def block_labels(block: slice) -> np.ndarray:
+            return self._label(row_window(rows, block), n_jobs)[1]
+
+        return np.concatenate(map_blocks(block_labels, self._blocks(rows), n_jobs))
 
     def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
         """Return the weighted sum of squared distances to the nearest centres."""
 
-        def block_inertia(block: slice, points: Points, screen: Screen) -> float:
-            return inertia(
-                screen, label_points(points, screen, n_jobs), weights[block], n_jobs
-            )
+        def block_inertia(block: slice) -> float:
+            screen, labels = self._label(row_window(rows, block), n_jobs)
+            return inertia(screen, labels, weights[block], n_jobs)
 
-        return sum(self._each_block(rows, n_jobs, block_inertia))
+        return sum(map_blocks(block_inertia, self._blocks(rows), n_jobs))

@@ -12,15 +12,7 @@ from .._core import simd
 from .._core.blocks import map_rows
 from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros, frozen
-from .._core.rows import (
-    Csr,
-    Rows,
-    as_sparse,
-    entry,
-    entry_range,
-    prefetch_row,
-    row_width,
-)
+from .._core.rows import Csr, Rows, as_sparse, entry, entry_range, prefetch_row, row_width
 from .._distance.exact import distance
 from .._distance.lattice import (
     Codes,
@@ -92,16 +84,12 @@ class DensePoints:
 
     lanes, score_type = WORD_LANES, np.int32
 
-    def __init__(
-        self, rows: np.ndarray, n_jobs: int | None, *others: np.ndarray
-    ) -> None:
+    def __init__(self, rows: np.ndarray, n_jobs: int | None, *others: np.ndarray) -> None:
         self.rows = rows
         self._lattice = lattice = fit_lattice(SquaredEuclidean(), rows, *others)
         self._codes = codes = empty_codes(*rows.shape)
         map_rows(
-            lambda part: encode(
-                SquaredEuclidean(), lattice, rows[part], 1.0, part.start, codes
-            ),
+            lambda part: encode(SquaredEuclidean(), lattice, rows[part], 1.0, part.start, codes),
             len(rows),
             10 + 0.3 * rows.shape[1],
             n_jobs,
@@ -112,11 +100,7 @@ class DensePoints:
 
     def row_cost(self, n_centres: int) -> float:
         """Return rough nanoseconds to score one point."""
-        return (
-            4
-            + 0.1 * self.rows.shape[1]
-            + n_centres * (0.04 + 0.004 * self.rows.shape[1])
-        )
+        return 4 + 0.1 * self.rows.shape[1] + n_centres * (0.04 + 0.004 * self.rows.shape[1])
 
     def against(self, centres: np.ndarray) -> DenseScreen:
         """Return a screen for these centres, which have the rows' dtype."""
@@ -134,12 +118,7 @@ def _fill_norms(rows: Csr, first: int, last: int, out: np.ndarray) -> None:
 
 def _squared_norms(rows: Csr, n_jobs: int | None) -> np.ndarray:
     norms, cost = np.empty(rows.shape[0]), 3 + 0.3 * row_width(rows)
-    map_rows(
-        lambda part: _fill_norms(rows, part.start, part.stop, norms),
-        len(norms),
-        cost,
-        n_jobs,
-    )
+    map_rows(lambda part: _fill_norms(rows, part.start, part.stop, norms), len(norms), cost, n_jobs)
     return norms
 
 
@@ -170,9 +149,7 @@ Points: TypeAlias = DensePoints | SparsePoints
 def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
     """Return `rows` ready to be screened, against centres among them or the `others`."""
     return (
-        SparsePoints(rows, n_jobs)
-        if isinstance(rows, Csr)
-        else DensePoints(rows, n_jobs, *others)
+        SparsePoints(rows, n_jobs) if isinstance(rows, Csr) else DensePoints(rows, n_jobs, *others)
     )
 
 
@@ -194,24 +171,18 @@ def score_panel(screen: DenseScreen, first: int, count: int, scratch: Scratch) -
     """Fill `scratch.scores` for `count` points, from `scratch.picks[first]` on."""
     pack_words(screen.codes, scratch.picks, first, scratch.work)
     centres = screen.centre_codes
-    score_tiles(
-        centres, scratch.work, centres.words, 0, len(screen.centres), scratch.scores
-    )
+    score_tiles(centres, scratch.work, centres.words, 0, len(screen.centres), scratch.scores)
 
 
 @score_panel.register
-def _score_sparse_panel(
-    screen: SparseScreen, first: int, count: int, scratch: Scratch
-) -> None:
+def _score_sparse_panel(screen: SparseScreen, first: int, count: int, scratch: Scratch) -> None:
     """The score is |c|**2 - 2 x.c, lowered by the centre's share of the rounding."""
     n_centres = len(screen.centre_norms)
     for lane in range(count):
         i = scratch.picks[first + lane]
         start, stop = entry_range(screen.rows, i)
         for low in range(0, n_centres, _DOT_LANES):
-            scores = simd.load_within(screen.centre_norms, low, _DOT_LANES) * (
-                1 - SLACK
-            )
+            scores = simd.load_within(screen.centre_norms, low, _DOT_LANES) * (1 - SLACK)
             for position in range(start, stop):
                 column, value = entry(screen.rows, i, position)
                 line = simd.load_within(screen.columns, (column, low), _DOT_LANES)
@@ -235,9 +206,7 @@ def _sparse_at_least(screen: SparseScreen, i: int, score: Any) -> float:
 @generic
 def at_most(screen: DenseScreen, i: int, centre: int, score: Any) -> float:
     """Return a distance that `centre`, with this score, is not farther than."""
-    farthest_out = simd.maximum(
-        screen.codes.norms[i], screen.centre_codes.norms[centre]
-    )
+    farthest_out = simd.maximum(screen.codes.norms[i], screen.centre_codes.norms[centre])
     if farthest_out > screen.lattice.radius * screen.lattice.radius:
         return np.inf
     steps = steps_apart(screen.codes, i, score + 1) + screen.codes.errors[i]

@@ -15,17 +15,9 @@ from .._core import simd
 from .._core.blocks import map_blocks, split
 from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import as_dense, take
+from .._core.rows import as_dense, row_width, take
 from .._distance.metrics import SLACK
-from ._screens import (
-    Points,
-    Scratch,
-    Screen,
-    limit,
-    measure,
-    prefetch_picked,
-    score_panel,
-)
+from ._screens import Points, Scratch, Screen, limit, measure, prefetch_picked, score_panel
 
 _LONGEST_BLOCK = 20_000_000
 # Panels between asking for a row and using it: survivors lie far apart in memory.
@@ -60,12 +52,7 @@ def _screen_panel(screen: Screen, panel: int, scratch: Scratch, cover: _Cover) -
 
 @kernel
 def _try_centres(
-    screen: Screen,
-    start: int,
-    stop: int,
-    scratch: Scratch,
-    cover: _Cover,
-    gains: np.ndarray,
+    screen: Screen, start: int, stop: int, scratch: Scratch, cover: _Cover, gains: np.ndarray
 ) -> None:
     """Add to `gains` what each trial would take off the potential of panels `start:stop`."""
     for panel in range(start - _LOOKAHEAD, stop):
@@ -74,9 +61,7 @@ def _try_centres(
         for trial in range(len(gains) if panel >= start else 0):
             survivors, gain = cover.survivors[panel, trial], 0.0
             while survivors:
-                i = simd.natural(
-                    panel * cover.limits.shape[1] + simd.lowest_bit(survivors)
-                )
+                i = simd.natural(panel * cover.limits.shape[1] + simd.lowest_bit(survivors))
                 survivors &= survivors - 1
                 nearer_by = cover.squared[i] - measure(screen, i, trial)
                 gain += cover.weights[i] * simd.maximum(nearer_by, 0.0)
@@ -84,17 +69,13 @@ def _try_centres(
 
 
 @kernel
-def _adopt_centre(
-    screen: Screen, trial: int, start: int, stop: int, cover: _Cover
-) -> None:
+def _adopt_centre(screen: Screen, trial: int, start: int, stop: int, cover: _Cover) -> None:
     """Let panels `start:stop` be covered by a trial centre too."""
     lanes = cover.limits.shape[1]
     for panel in range(start, stop):
         first, ahead = panel * lanes, simd.minimum(panel + _LOOKAHEAD, stop - 1)
         wanted = cover.survivors[ahead, trial]
-        prefetch_picked(
-            screen.rows, cover.weights, cover.squared, ahead * lanes, wanted
-        )
+        prefetch_picked(screen.rows, cover.weights, cover.squared, ahead * lanes, wanted)
         count = simd.minimum(len(cover.squared) - first, lanes)
         survivors = cover.survivors[panel, trial]
         if not survivors:
@@ -118,9 +99,7 @@ def _draw(cover: _Cover, fractions: np.ndarray) -> np.ndarray | None:
     if ends[-1] == 0:
         return None
     targets = fractions * ends[-1]
-    panels = np.minimum(
-        ends.searchsorted(targets, "right"), ends.searchsorted(ends[-1])
-    )
+    panels = np.minimum(ends.searchsorted(targets, "right"), ends.searchsorted(ends[-1]))
     targets -= np.where(panels > 0, ends[panels - 1], 0)
     picks = np.empty(len(targets), np.intp)
     _find_points(cover, panels, targets, picks)
@@ -128,9 +107,7 @@ def _draw(cover: _Cover, fractions: np.ndarray) -> np.ndarray | None:
 
 
 @kernel
-def _find_points(
-    cover: _Cover, panels: np.ndarray, targets: np.ndarray, out: np.ndarray
-) -> None:
+def _find_points(cover: _Cover, panels: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
     lanes = cover.limits.shape[1]
     for draw in range(len(out)):
         first, left = panels[draw] * lanes, targets[draw]
@@ -187,7 +164,9 @@ def kmeans_plusplus(
         else:
             cover.squared.fill(np.inf)
         chosen.append(trials[best])
-        map_blocks(adopt, split(n_panels, 4 * cost / len(chosen)), n_jobs)
+        # About one point in as many as there are centres is nearest to the newest.
+        adopt_cost = 10 + points.lanes / len(chosen) * (40 + row_width(points.rows) / 4)
+        map_blocks(adopt, split(n_panels, adopt_cost), n_jobs)
     chosen += chosen[:1] * (n_clusters - len(chosen))
     return as_dense(take(points.rows, np.array(chosen)))
 
@@ -197,6 +176,6 @@ def random_rows(
 ) -> np.ndarray:
     """Return rows drawn by weight without replacement, repeated if too few have any."""
     chances = weights / weights.sum()
-    size = min(n_clusters, np.count_nonzero(chances))
+    size = min(n_clusters, int(np.count_nonzero(chances)))
     picks = random.choice(len(weights), size, replace=False, p=chances)
     return as_dense(take(points.rows, np.resize(picks, n_clusters)))

@@ -51,9 +51,7 @@ def transfer(
         if ahead < len(after):
             old = simd.load_within(before, ahead, _STRIDE)
             moved_ahead = simd.bits(old != simd.load_within(after, ahead, _STRIDE))
-            prefetch_picked(
-                terms.rows, terms.weights, terms.norms, start + ahead, moved_ahead
-            )
+            prefetch_picked(terms.rows, terms.weights, terms.norms, start + ahead, moved_ahead)
         while moved:
             at = simd.natural(first + simd.lowest_bit(moved))
             moved &= moved - 1
@@ -68,11 +66,7 @@ def transfer(
 
 @kernel
 def move_centres(
-    sums: np.ndarray,
-    origin: np.ndarray,
-    centres: np.ndarray,
-    shifts: np.ndarray,
-    drift: np.ndarray,
+    sums: np.ndarray, origin: np.ndarray, centres: np.ndarray, shifts: np.ndarray, drift: np.ndarray
 ) -> float:
     """Move each centre that has points to their mean. Return the sum of squared shifts."""
     total = longest = runner_up = 0.0
@@ -81,9 +75,7 @@ def move_centres(
         for j in range(0, len(origin) if weight > 0 else 0, 16):
             old = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
             mean = simd.load_within(sums[cluster, :WEIGHT], j, 16) / weight
-            simd.store_within(
-                centres, (cluster, j), mean + simd.load_within(origin, j, 16)
-            )
+            simd.store_within(centres, (cluster, j), mean + simd.load_within(origin, j, 16))
             # Read back, since float32 centres are rounded.
             new = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
             squares = simd.fma(new - old, new - old, squares)

@@ -58,9 +58,7 @@ def pairwise_distances(
         raise refuse("ensure_all_finite", ensure_all_finite, "True")
     name, options = effective_metric(metric, kwds)
     rows, schema, _ = x = read_matrix(X, "X", n_jobs, sets_scale=Y is None)
-    others, other_schema, _ = (
-        x if Y is None else read_matrix(Y, "Y", n_jobs, sets_scale=True)
-    )
+    others, other_schema, _ = x if Y is None else read_matrix(Y, "Y", n_jobs, sets_scale=True)
     if name == PRECOMPUTED:
         if schema.width != others.shape[0]:
             raise ValueError(

@@ -37,20 +37,14 @@ def as_graph(found: Neighborhoods, n_columns: int, with_distances: bool) -> Any:
 
 
 def _make_index(
-    metric: tuple[str, dict[str, Any]],
-    data: Matrix,
-    algorithm: str,
-    k: int,
-    n_jobs: Any,
+    metric: tuple[str, dict[str, Any]], data: Matrix, algorithm: str, k: int, n_jobs: Any
 ) -> Index:
     if metric[0] != PRECOMPUTED:
         rule = make_metric(*metric, data.schema.width)
         return build_index(rule, data, algorithm, k, n_jobs)
     check_distances(data.rows)
     if data.rows.shape[0] != data.rows.shape[1]:
-        raise ValueError(
-            f"Precomputed X must be square, but has shape {data.rows.shape}."
-        )
+        raise ValueError(f"Precomputed X must be square, but has shape {data.rows.shape}.")
     return PrecomputedIndex(data.own_rows(n_jobs))
 
 
@@ -104,9 +98,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         metric = self._checked_metric()
         index = _make_index(metric, data, self.algorithm, k, self.n_jobs)
-        return self._become_fitted(
-            data.schema, _index=index, _metric=metric, **attributes
-        )
+        return self._become_fitted(data.schema, _index=index, _metric=metric, **attributes)
 
     def _queries(self, X: Any) -> Rows:
         self._check_fitted()
@@ -123,10 +115,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         return k
 
     def kneighbors(
-        self,
-        X: Any = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """Find the nearest training rows. Ties go to the lowest index.
 

@@ -120,9 +120,7 @@ class KNeighborsClassifier(ClassifierMixin, SupervisedNeighbors):
         """
         poll, codes = self._poll(X), frozen(self._codes)
         n_queries, advice = poll.queries.shape[0], "Pass fewer queries at a time."
-        require_memory(
-            8 * n_queries * sum(self._class_counts), "The probabilities", advice
-        )
+        require_memory(8 * n_queries * sum(self._class_counts), "The probabilities", advice)
         shares = [np.zeros((n_queries, n_classes)) for n_classes in self._class_counts]
 
         def count(block: slice, ballots: Ballots) -> None:

@@ -105,9 +105,7 @@ class NearestNeighbors(NeighborsBase):
 
     def _within(self, X: Any, radius: Any, sort_results: bool) -> Neighborhoods:
         queries = self._queries(X)
-        radii = _checked_radii(
-            self.radius if radius is None else radius, queries.shape[0]
-        )
+        radii = _checked_radii(self.radius if radius is None else radius, queries.shape[0])
         return within(self._index, queries, radii, X is None, sort_results, self.n_jobs)
 
     def radius_neighbors(
@@ -147,9 +145,7 @@ class NearestNeighbors(NeighborsBase):
         found = self._within(X, radius, sort_results)
         starts = found.starts.tolist()
         indices = _ragged(found.indices, starts)
-        return (
-            (_ragged(found.distances, starts), indices) if return_distance else indices
-        )
+        return (_ragged(found.distances, starts), indices) if return_distance else indices
 
     def radius_neighbors_graph(
         self,

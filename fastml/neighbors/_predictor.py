@@ -9,7 +9,8 @@ from .._core.blocks import map_blocks
 from .._core.inputs import as_numbers
 from .._core.jit import inline, kernel
 from .._core.rows import Rows, row_window
-from .._distance.search import Found, Index, nearest, own_offset, search_block
+from .._distance.collectors import Found
+from .._distance.search import Index, nearest, own_offset, search_block
 
 
 class Ballots(NamedTuple):
@@ -63,10 +64,7 @@ def mean_values(ballots: Ballots, values: np.ndarray, out: np.ndarray) -> None:
         for output in range(out.shape[1]):
             weighted = 0.0
             for j in range(ballots.indices.shape[1]):
-                weighted += (
-                    ballots.weights[query, j]
-                    * values[ballots.indices[query, j], output]
-                )
+                weighted += ballots.weights[query, j] * values[ballots.indices[query, j], output]
             out[query, output] = weighted / total
 
 
@@ -81,9 +79,7 @@ def _built_in_weights(rule: str | None, distances: np.ndarray) -> np.ndarray:
 def _custom_weights(rule: Callable[..., Any], distances: np.ndarray) -> np.ndarray:
     weights = np.array(as_numbers(rule(distances), "weights"), np.float64, order="C")
     if weights.shape != distances.shape:
-        raise ValueError(
-            f"weights returned shape {weights.shape}, not {distances.shape}."
-        )
+        raise ValueError(f"weights returned shape {weights.shape}, not {distances.shape}.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError("weights returned a value that is negative, NaN or infinite.")
     if not weights.any(axis=1).all():
@@ -113,8 +109,6 @@ class Poll(NamedTuple):
             found = Found.empty(block.stop - block.start, k)
             own = own_offset(block, is_training)
             search_block(index, row_window(queries, block), own, n_jobs, found)
-            count(
-                block, Ballots(found.indices, _built_in_weights(rule, found.distances))
-            )
+            count(block, Ballots(found.indices, _built_in_weights(rule, found.distances)))
 
         map_blocks(poll, index.blocks(queries.shape[0], k), n_jobs)

@@ -33,9 +33,7 @@ class SupervisedNeighbors(NeighborsBase):
 
     def _check_weights(self) -> None:
         if self.weights is not None and not callable(self.weights):
-            check_choice(
-                "weights", self.weights, ("uniform", "distance"), " or a callable"
-            )
+            check_choice("weights", self.weights, ("uniform", "distance"), " or a callable")
 
     def _poll(self, X: Any) -> Poll:
         queries = self._queries(X)

@@ -26,9 +26,7 @@ def test_curve_holds_the_inertias_in_order():
     X = make_blobs(200, random_state=0)[0]
     curve = elbow(X, [6, 2, 4], n_init=1, random_state=0)
     assert list(curve.ks) == [2, 4, 6]
-    assert list(curve.inertias) == [
-        KMeans(k, random_state=0).fit(X).inertia_ for k in curve.ks
-    ]
+    assert list(curve.inertias) == [KMeans(k, random_state=0).fit(X).inertia_ for k in curve.ks]
 
 
 @pytest.mark.parametrize("ks", [[1, 2], [0, 1, 2], [1, 2, 99], [1, 2, 2.5]])

@@ -17,9 +17,7 @@ from .. import naive
 from ..helpers import AWKWARD_KINDS, awkward_rows, blobs
 
 STORES = pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
-MAY_NOT_CONVERGE = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning"
-)
+MAY_NOT_CONVERGE = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHAPES = [
     (5, 1, 1),
     (WORD_LANES - 1, 2, 2),
@@ -40,14 +38,10 @@ def test_follows_lloyds_path(n_rows, n_features, k, dtype, store):
     X = blobs(n_rows, n_features, dtype)[0]
     weights = np.random.default_rng(0).uniform(0.5, 2, n_rows)
     for n_iter in (1, 2, 15):
-        model = KMeans(k, init=X[:k], max_iter=n_iter, tol=0).fit(
-            store(X), None, weights
-        )
+        model = KMeans(k, init=X[:k], max_iter=n_iter, tol=0).fit(store(X), None, weights)
         centres, labels = naive.lloyd(X, X[:k], weights, n_iter)
         assert_array_equal(model.labels_, labels)
-        assert_allclose(
-            model.cluster_centers_, centres, rtol=4 * np.finfo(dtype).eps, atol=1e-12
-        )
+        assert_allclose(model.cluster_centers_, centres, rtol=4 * np.finfo(dtype).eps, atol=1e-12)
         expected = naive.distances(X, centres, "sqeuclidean").min(1) @ weights
         assert model.inertia_ == pytest.approx(expected, rel=1e-9)
 
@@ -60,9 +54,7 @@ def test_seeding_matches_its_twin(n_rows, n_features, k, store):
     weights = frozen(np.resize([1.0, 0, 3, 2, 1], n_rows))
     points = prepare(read_matrix(store(X)).rows, 1)
     ours = kmeans_plusplus(points, weights, k, np.random.RandomState(0), 2)
-    assert_array_equal(
-        ours, naive.kmeans_plusplus(X, weights, k, np.random.RandomState(0))
-    )
+    assert_array_equal(ours, naive.kmeans_plusplus(X, weights, k, np.random.RandomState(0)))
 
 
 @pytest.mark.kernel
@@ -72,13 +64,9 @@ def test_awkward_data_ends_at_a_fixed_point(kind, store):
     for seed, n_features in enumerate([2, 7, 40]):
         X = awkward_rows(kind, 3000, n_features, seed)
         for init in ("k-means++", "random"):
-            model = KMeans(9, init=init, n_init=1, tol=0, random_state=seed).fit(
-                store(X)
-            )
+            model = KMeans(9, init=init, n_init=1, tol=0, random_state=seed).fit(store(X))
             squared = naive.distances(X, model.cluster_centers_, "sqeuclidean")
-            assert_allclose(
-                squared[np.arange(3000), model.labels_], squared.min(1), rtol=1e-14
-            )
+            assert_allclose(squared[np.arange(3000), model.labels_], squared.min(1), rtol=1e-14)
             assert_array_equal(model.predict(store(X)), model.labels_)
             assert model.inertia_ == pytest.approx(squared.min(1).sum(), rel=1e-9)
             for c, centre in enumerate(model.cluster_centers_):
@@ -87,9 +75,7 @@ def test_awkward_data_ends_at_a_fixed_point(kind, store):
                 assert_allclose(centre, mean, rtol=1e-13, atol=1e-9 * np.median(abs(X)))
 
 
-@pytest.mark.parametrize(
-    "parameters", [{}, {"init": "random"}, {"n_init": 3}, {"tol": 0.05}]
-)
+@pytest.mark.parametrize("parameters", [{}, {"init": "random"}, {"n_init": 3}, {"tol": 0.05}])
 def test_matches_scikit_learn_for_the_same_seed(parameters):
     X = blobs(20_000, 8)[0]
     ours = KMeans(7, random_state=1, **parameters).fit(X)
@@ -110,9 +96,7 @@ def test_more_clusters_than_distinct_points(init, tol, store):
     X = np.repeat([[0.1, 0.7], [0.3, 0.2], [0.9, 0.6]], 7, axis=0)
     for seed in range(10):
         with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(3\)"):
-            model = KMeans(5, init=init, n_init=1, tol=tol, random_state=seed).fit(
-                store(X)
-            )
+            model = KMeans(5, init=init, n_init=1, tol=tol, random_state=seed).fit(store(X))
         assert model.n_iter_ <= 6
         assert model.inertia_ < 1e-28
         assert np.isfinite(model.cluster_centers_).all()
@@ -137,17 +121,13 @@ def test_float32_sums_do_not_drift():
     X = np.full((1_000_000, 1), 0.1, "f4")
     X[::2] = 100.1
     model = KMeans(2, init=np.array([[0], [100]], "f4")).fit(X)
-    assert_array_equal(
-        model.cluster_centers_, np.array([[0.1], [100.1]], "f4"), strict=True
-    )
+    assert_array_equal(model.cluster_centers_, np.array([[0.1], [100.1]], "f4"), strict=True)
     assert model.inertia_ == 0
 
 
 def test_a_heavy_row_leaves_no_trace_in_the_cluster_that_it_left():
     X, weights = np.array([[0.1], [0.3], [4.0], [10.0]]), [1, 1, 1e18, 1e30]
-    model = KMeans(3, init=[[3.0], [11.0], [-50.0]], tol=0).fit(
-        X, sample_weight=weights
-    )
+    model = KMeans(3, init=[[3.0], [11.0], [-50.0]], tol=0).fit(X, sample_weight=weights)
     assert_allclose(np.sort(model.cluster_centers_.ravel()), [0.2, 4, 10])
 
 
@@ -157,9 +137,7 @@ def test_squares_beyond_the_range_of_floats():
         with pytest.raises(ValueError, match="Rescale"):
             KMeans(2).fit(X * scale)
     model = KMeans(2, random_state=0).fit((X * 1e20).astype("f4"))
-    assert_allclose(
-        np.sort(model.cluster_centers_.ravel()), [-1.5e20, 1.5e20], rtol=1e-6
-    )
+    assert_allclose(np.sort(model.cluster_centers_.ravel()), [-1.5e20, 1.5e20], rtol=1e-6)
 
 
 def test_a_sparse_shape_beyond_32_bits():
@@ -191,16 +169,12 @@ def test_queries_keep_their_own_precision():
 
 def test_callable_init_and_feature_names():
     X = blobs(100, 3)[0]
-    model = KMeans(2, init=lambda X, k, random_state: X[:k]).set_output(
-        transform="pandas"
-    )
+    model = KMeans(2, init=lambda X, k, random_state: X[:k]).set_output(transform="pandas")
     assert list(model.fit_transform(X).columns) == ["kmeans0", "kmeans1"]
     assert_array_equal(model.labels_, KMeans(2, init=X[:2]).fit_predict(X))
 
 
-@pytest.mark.parametrize(
-    "init", [np.zeros((3, 3)), np.zeros((2, 2)), [[np.nan] * 3] * 2, "x", 5]
-)
+@pytest.mark.parametrize("init", [np.zeros((3, 3)), np.zeros((2, 2)), [[np.nan] * 3] * 2, "x", 5])
 def test_bad_init(init):
     with pytest.raises(ValueError, match="init"):
         KMeans(2, init=init).fit(np.eye(3))
@@ -223,13 +197,8 @@ class StopAtSecondIteration:
 
 
 def test_callbacks_see_each_iteration_and_can_stop():
-    callback, monitor = (
-        StopAtSecondIteration(),
-        ScoringMonitor(scoring="adjusted_rand_score"),
-    )
-    model = (
-        KMeans(20, random_state=0).set_callbacks(callback, monitor).fit(*blobs(500, 2))
-    )
+    callback, monitor = (StopAtSecondIteration(), ScoringMonitor(scoring="adjusted_rand_score"))
+    model = KMeans(20, random_state=0).set_callbacks(callback, monitor).fit(*blobs(500, 2))
     assert model.n_iter_ == 2
     assert callback.scores[0] < callback.scores[1] == pytest.approx(-model.inertia_)
 

@@ -23,9 +23,7 @@ MANHATTAN = COUNT_COMPILATIONS.format(
 
 @pytest.fixture
 def install(tmp_path):
-    shutil.copytree(
-        PACKAGE, tmp_path / "fastml", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    shutil.copytree(PACKAGE, tmp_path / "fastml", ignore=shutil.ignore_patterns("__pycache__"))
     return tmp_path
 
 
@@ -39,9 +37,7 @@ def test_import_loads_nothing():
 
 
 def test_importing_estimators_compiles_nothing(tmp_path):
-    statement = (
-        "from fastml.cluster import *; from fastml.neighbors import *; result = 0"
-    )
+    statement = "from fastml.cluster import *; from fastml.neighbors import *; result = 0"
     code = COUNT_COMPILATIONS.format(statement)
     assert run_python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "False 0"
 
@@ -61,15 +57,11 @@ def test_a_second_process_compiles_nothing(tmp_path):
 
 def test_editing_a_helper_or_damaging_an_entry_recompiles(install):
     def run():
-        return run_python(
-            MANHATTAN, cwd=install, NUMBA_CACHE_DIR=str(install / "cache")
-        )
+        return run_python(MANHATTAN, cwd=install, NUMBA_CACHE_DIR=str(install / "cache"))
 
     assert (run(), run()) == ("True 3.0", "False 3.0")
     helper = install / "fastml/_distance/metrics.py"
-    helper.write_text(
-        helper.read_text().replace("total + simd.abs", "total - simd.abs")
-    )
+    helper.write_text(helper.read_text().replace("total + simd.abs", "total - simd.abs"))
     assert run() == "True -3.0"
     for entry in install.glob("cache/**/*.kernel"):
         entry.write_bytes(entry.read_bytes()[:-9])
@@ -85,11 +77,7 @@ def test_works_with_nowhere_to_write(install):
 
 
 def test_only_the_jit_module_sets_numba_options():
-    users = [
-        p.name
-        for p in PACKAGE.rglob("*.py")
-        if re.search(r"njit|numba\.jit", p.read_text())
-    ]
+    users = [p.name for p in PACKAGE.rglob("*.py") if re.search(r"njit|numba\.jit", p.read_text())]
     assert users == ["jit.py"]
 
 

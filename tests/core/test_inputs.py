@@ -37,17 +37,13 @@ def test_times_are_seconds_since_1970(frame):
         "span": [dt.timedelta(minutes=2)],
         "flag": [True],
     }
-    assert_array_equal(
-        read_matrix(frame(columns)).rows, [[1.7e9 + 0.5, 1.7e9 + 0.5, 120, 1]]
-    )
+    assert_array_equal(read_matrix(frame(columns)).rows, [[1.7e9 + 0.5, 1.7e9 + 0.5, 120, 1]])
 
 
 def test_time_units_and_zones_do_not_matter():
     times = pd.Series(pd.to_datetime(["2023-11-14 22:13:20"]))
     zoned = times.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
-    table = pd.DataFrame(
-        {"s": times.dt.as_unit("s"), "ns": times.dt.as_unit("ns"), "z": zoned}
-    )
+    table = pd.DataFrame({"s": times.dt.as_unit("s"), "ns": times.dt.as_unit("ns"), "z": zoned})
     assert_array_equal(read_matrix(table).rows, [[1.7e9] * 3])
     assert read_matrix(np.array([["1970-01-02"]], "M8[D]")).rows == 86400
     assert read_matrix(pl.DataFrame({"day": [dt.date(1970, 1, 2)]})).rows == 86400
@@ -113,34 +109,21 @@ def test_sparse_rows_are_put_in_order(length, repeats):
     random = np.random.default_rng(length)
     columns = [random.choice(1100, n, replace=repeats) for n in (length, 0, 3, length)]
     indptr = np.cumsum([0, *map(len, columns)])
-    X = sp.csr_array(
-        (random.random(indptr[-1]), np.concatenate(columns), indptr), (4, 1100)
-    )
+    X = sp.csr_array((random.random(indptr[-1]), np.concatenate(columns), indptr), (4, 1100))
     rows, expected = read_matrix(X).rows, sp.csr_array(X.toarray())
     assert_array_equal(rows.indices, expected.indices)
     assert_array_equal(rows.indptr, expected.indptr)
     assert_allclose(rows.data, expected.data, rtol=1e-15)
 
 
-@pytest.mark.parametrize(
-    "wrap", [list, np.array, pd.Series, pl.Series, pa.array, pd.Categorical]
-)
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pl.Series, pa.array, pd.Categorical])
 def test_string_labels(wrap):
     classes, codes = read_labels(wrap(["b", "é", "a", "b"]), 4)
     assert (list(classes[0]), codes.tolist()) == (["a", "b", "é"], [[1, 2, 0, 1]])
 
 
 @pytest.mark.parametrize(
-    "y",
-    [
-        ["a", np.nan],
-        ["a", None],
-        ["a", 1],
-        [0.5, 1],
-        [np.nan, 1],
-        pd.Series(["a", None]),
-        [1],
-    ],
+    "y", [["a", np.nan], ["a", None], ["a", 1], [0.5, 1], [np.nan, 1], pd.Series(["a", None]), [1]]
 )
 def test_bad_labels(y):
     with pytest.raises(ValueError, match="y"):

@@ -26,11 +26,7 @@ def move_vector(values, source, target):
 
 @kernel
 def pair_products(words, word, out):
-    simd.store(
-        out,
-        0,
-        simd.add_pair_products(simd.load_row(out, 0), simd.load_row(words, 0), word),
-    )
+    simd.store(out, 0, simd.add_pair_products(simd.load_row(out, 0), simd.load_row(words, 0), word))
 
 
 @kernel
@@ -51,12 +47,7 @@ def elementary(x, exponent, out):
 def summarise(x):
     values = simd.load(x, 0, 32)
     negative = simd.bits(values < 0)
-    return (
-        simd.lane_sum(values),
-        simd.lane_min(values),
-        negative,
-        simd.lowest_bit(negative),
-    )
+    return (simd.lane_sum(values), simd.lane_min(values), negative, simd.lowest_bit(negative))
 
 
 @kernel
@@ -64,15 +55,10 @@ def second_is_nan(x):
     return np.isnan(x[1])
 
 
-@pytest.mark.skipif(
-    "FASTML_TEST_WIDTH" not in os.environ, reason="set by CI for each target"
-)
+@pytest.mark.skipif("FASTML_TEST_WIDTH" not in os.environ, reason="set by CI for each target")
 def test_vector_width_follows_the_target():
     register = int(os.environ["FASTML_TEST_WIDTH"])
-    assert (register, {64: 256, 32: 64, 16: 32}[register]) == (
-        simd.REGISTER_BYTES,
-        simd.TILE_BYTES,
-    )
+    assert (register, {64: 256, 32: 64, 16: 32}[register]) == (simd.REGISTER_BYTES, simd.TILE_BYTES)
 
 
 @pytest.mark.parametrize("size", [1, 15, 16, 17, 47])
@@ -134,6 +120,4 @@ class TestOverrunsRaise:
     def test_cython(self):
         points, starts = np.zeros((1, 64))[:, :4], np.array([0, 0, 60])
         with pytest.raises(IndexError):
-            split_nodes(
-                points, np.arange(64), starts, np.zeros(2, int), np.zeros(2), 1, 1
-            )
+            split_nodes(points, np.arange(64), starts, np.zeros(2, int), np.zeros(2), 1, 1)

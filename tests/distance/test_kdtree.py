@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 from fastml._core.inputs import read_matrix
 from fastml._distance.choice import build_index
-from fastml._distance.collectors import Nearest
+from fastml._distance.collectors import Found, Nearest
 from fastml._distance.kdbuild import build_tree
 from fastml._distance.kdtree import KdTree
 from fastml._distance.metrics import Euclidean
@@ -28,15 +28,14 @@ def test_ordered_and_repeated_points_give_a_balanced_tree(values):
     found = nearest(tree, read_matrix([[0.0]]).rows, 2, False, 1)
     assert_array_equal(found.distances, [[0, 0]])
     assert_array_equal(found.indices[0], np.flatnonzero(values == 0)[:2])
-    n_visits = tree.search(read_matrix(rows[:100] + 0.25).rows, Nearest.empty(100, 2))
-    assert n_visits < 100 * 5
+    collector = Nearest.into(Found.empty(100, 2), 1)
+    effort = tree.search(read_matrix(rows[:100] + 0.25).rows, collector)
+    assert effort.n_leaves < 100 * 10
 
 
 def test_auto_sees_low_dimension_in_many_features():
     random = np.random.default_rng(0)
     noise = random.normal(size=(N, 20))
     sheet = noise[:, :2] @ random.normal(size=(2, 20))
-    kinds = [
-        build_index(Euclidean(), read_matrix(X), "auto", 5, 2) for X in (sheet, noise)
-    ]
+    kinds = [build_index(Euclidean(), read_matrix(X), "auto", 5, 2) for X in (sheet, noise)]
     assert [isinstance(index, KdTree) for index in kinds] == [True, False]

@@ -40,13 +40,9 @@ def indexes(X, name="euclidean", p=3):
 def check_nearest(X, Q, k, name="euclidean", p=3):
     truth = naive.distances(Q, X, name, p)
     tolerance = {"rtol": 1e-12, "atol": 1e-14 * (name == "cosine")}
-    first, *others = (
-        nearest(index, rows(Q), k, False, 2) for index in indexes(X, name, p)
-    )
+    first, *others = (nearest(index, rows(Q), k, False, 2) for index in indexes(X, name, p))
     assert_allclose(first.distances, naive.nearest(truth, k)[0], **tolerance)
-    assert_allclose(
-        first.distances, np.take_along_axis(truth, first.indices, 1), **tolerance
-    )
+    assert_allclose(first.distances, np.take_along_axis(truth, first.indices, 1), **tolerance)
     assert (np.diff(first.indices)[np.diff(first.distances) == 0] > 0).all()
     for other in others:
         assert_array_equal(other.indices, first.indices)
@@ -58,15 +54,7 @@ def check_nearest(X, Q, k, name="euclidean", p=3):
 @pytest.mark.parametrize("n_features", [1, 2, 3, 4, 5, 15, 16, 17, 31, 32, 33, 67])
 def test_sizes_around_tile_edges(n_features, dtype):
     random = np.random.default_rng(n_features)
-    n_queries = [
-        1,
-        3,
-        WORD_LANES - 1,
-        WORD_LANES,
-        WORD_LANES + 1,
-        2 * WORD_LANES + 1,
-        260,
-    ]
+    n_queries = [1, 3, WORD_LANES - 1, WORD_LANES, WORD_LANES + 1, 2 * WORD_LANES + 1, 260]
     n_rows = [1, 5, 7, STRIP_ROWS - 1, STRIP_ROWS, STRIP_ROWS + 1, 97, 800]
     for n in n_rows:
         X = random.normal(size=(n, n_features)).astype(dtype)
@@ -74,15 +62,11 @@ def test_sizes_around_tile_edges(n_features, dtype):
         check_nearest(X, Q, min(n, 4))
 
 
-@pytest.mark.parametrize(
-    "k", [1, 7, 8, 9, 4 * REGISTER_BYTES, 4 * REGISTER_BYTES + 1, 600]
-)
+@pytest.mark.parametrize("k", [1, 7, 8, 9, 4 * REGISTER_BYTES, 4 * REGISTER_BYTES + 1, 600])
 def test_ties_go_to_the_lowest_index_in_lists_and_heaps(k):
     X = np.random.default_rng(k).integers(5, size=(640, 3)).astype(float)
     found = check_nearest(X[:600], X[600:], k)
-    assert_array_equal(
-        found.indices, naive.nearest(naive.distances(X[600:], X[:600]), k)[1]
-    )
+    assert_array_equal(found.indices, naive.nearest(naive.distances(X[600:], X[:600]), k)[1])
 
 
 @pytest.mark.parametrize("name", METRICS)

@@ -8,21 +8,8 @@ from fastml.metrics import pairwise_distances
 
 from .. import naive
 
-METRICS = [
-    "euclidean",
-    "sqeuclidean",
-    "manhattan",
-    "chebyshev",
-    "minkowski",
-    "hamming",
-    "cosine",
-]
-SHAPES = [
-    (1, 9, 3),
-    (5, FLOAT_LANES - 1, 1),
-    (7, FLOAT_LANES, 17),
-    (STRIP_ROWS + 1, 70, 2100),
-]
+METRICS = ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "hamming", "cosine"]
+SHAPES = [(1, 9, 3), (5, FLOAT_LANES - 1, 1), (7, FLOAT_LANES, 17), (STRIP_ROWS + 1, 70, 2100)]
 
 
 @pytest.mark.kernel
@@ -55,15 +42,11 @@ def test_equal_rows_are_at_zero(metric, store):
 def test_dtype_and_mixed_storage():
     X = np.eye(4, dtype="f4")
     assert pairwise_distances(X).dtype == "f4"
-    assert_array_equal(
-        pairwise_distances(sp.csr_array(X), X.astype("f8")), naive.distances(X, X)
-    )
+    assert_array_equal(pairwise_distances(sp.csr_array(X), X.astype("f8")), naive.distances(X, X))
 
 
 def test_precomputed_is_returned_as_it_is():
-    assert_array_equal(
-        pairwise_distances(1 - np.eye(3), metric="precomputed"), 1 - np.eye(3)
-    )
+    assert_array_equal(pairwise_distances(1 - np.eye(3), metric="precomputed"), 1 - np.eye(3))
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,7 @@ from .. import naive
 from ..helpers import blobs
 
 ALGORITHMS = pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
-WEIGHTS = pytest.mark.parametrize(
-    "weights", ["uniform", "distance", lambda d: np.exp(-d)]
-)
+WEIGHTS = pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: np.exp(-d)])
 X, LABELS = blobs(400, 6)
 Q = blobs(500, 6)[0][400:]
 
@@ -39,9 +37,7 @@ def test_ties_and_duplicates(algorithm):
 
 
 @WEIGHTS
-@pytest.mark.parametrize(
-    "y", [LABELS, np.c_[LABELS, LABELS % 2].astype(str)], ids=["1d", "2d"]
-)
+@pytest.mark.parametrize("y", [LABELS, np.c_[LABELS, LABELS % 2].astype(str)], ids=["1d", "2d"])
 @pytest.mark.parametrize("queries", [np.r_[Q, X[:5]], None], ids=["given", "training"])
 def test_classifier_matches_scikit_learn(weights, y, queries):
     ours = KNeighborsClassifier(4, weights=weights).fit(X, y)
@@ -108,8 +104,7 @@ def test_precomputed_dense_and_sparse():
     assert_allclose(model.kneighbors(), direct.kneighbors())
     # A stored zero is a neighbour at distance 0.
     assert_allclose(
-        model.kneighbors(direct.kneighbors_graph(X, 5, "distance")),
-        direct.kneighbors(X),
+        model.kneighbors(direct.kneighbors_graph(X, 5, "distance")), direct.kneighbors(X)
     )
     with pytest.raises(ValueError, match="stores fewer"):
         model.kneighbors(n_neighbors=8)

@@ -45,9 +45,7 @@ def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Lowering:
     return _common_type(*kinds)(*kinds), generate
 
 
-def _define_operator(
-    function: Any, for_integers: str, for_floats: str, *comparison: str
-) -> None:
+def _define_operator(function: Any, for_integers: str, for_floats: str, *comparison: str) -> None:
     @templates.infer_global(function)
     class Typing(templates.AbstractTemplate):
         def generic(self, args: Any, kwargs: Any) -> Any:

@@ -35,9 +35,7 @@ class _Place:
     def check(self, count: int) -> None:
         if self.context.enable_boundscheck:
             last = self.builder.add(self.index[-1], self.index[-1].type(count - 1))
-            limits = zip(
-                [*self.index, last], [*self.shape, self.shape[-1]], strict=True
-            )
+            limits = zip([*self.index, last], [*self.shape, self.shape[-1]], strict=True)
             for position, size in limits:
                 cgutils.do_boundscheck(self.context, self.builder, position, size)
 
@@ -80,9 +78,7 @@ class _Place:
                 self.store(vector)
             with part:
                 args = [vector, self.pointer, I32(1), mask]
-                call_llvm(
-                    self.builder, "masked.store", ir.VoidType(), args, self.vector
-                )
+                call_llvm(self.builder, "masked.store", ir.VoidType(), args, self.vector)
 
 
 def _positions(context: Any, builder: Any, kind: Any, index: Any) -> list[Any]:
@@ -111,9 +107,7 @@ def _storer(access: Any, array: Any, index: Any, vector: Any) -> Lowering:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         place = _place(context, builder, signature, args, vector.lanes)
-        access(
-            place, builder.fptrunc(args[2], place.vector) if is_narrowed else args[2]
-        )
+        access(place, builder.fptrunc(args[2], place.vector) if is_narrowed else args[2])
 
     return types.void(array, index, vector), generate
 
@@ -155,20 +149,9 @@ def prefetch(typing: Any, array: Any, index: Any) -> Lowering:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _place(context, builder, signature, args, 1).pointer
         for_reading, to_keep, as_data = I32(0), I32(3), I32(1)
-        operands = [
-            builder.bitcast(pointer, cgutils.voidptr_t),
-            for_reading,
-            to_keep,
-            as_data,
-        ]
-        builder.call(
-            builder.module.declare_intrinsic(
-                "llvm.prefetch",
-                [cgutils.voidptr_t],
-                ir.FunctionType(ir.VoidType(), [o.type for o in operands]),
-            ),
-            operands,
-        )
+        address = builder.bitcast(pointer, cgutils.voidptr_t)
+        operands = [address, for_reading, to_keep, as_data]
+        call_llvm(builder, "prefetch", ir.VoidType(), operands, address.type)
 
     return types.void(array, index), generate
 
@@ -188,9 +171,7 @@ def transpose_words(
         steps = [column.type(step) for step in range(SQUARE)]
         rows = []
         for step in steps:
-            pick = _Place(
-                context, builder, picks, args[1], [builder.add(args[2], step)], 1
-            )
+            pick = _Place(context, builder, picks, args[1], [builder.add(args[2], step)], 1)
             row = builder.extract_element(pick.load(), I32(0))
             place = _Place(context, builder, source, args[0], [row, column], SQUARE)
             place.check(1)

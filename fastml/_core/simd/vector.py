@@ -48,7 +48,7 @@ def splat(builder: Any, scalar: Any, lanes: int) -> Any:
 def _suffix(llvm_type: Any) -> str:
     if isinstance(llvm_type, ir.VectorType):
         return f"v{llvm_type.count}{llvm_type.element.intrinsic_name}"
-    return llvm_type.intrinsic_name
+    return "p0" if isinstance(llvm_type, ir.PointerType) else llvm_type.intrinsic_name
 
 
 def call_llvm(
