@@ -47,7 +47,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
-	.venv-lint/bin/cython-lint $(filter %.pyx,$(BUILD_INPUTS))
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(filter %.pyx,$(BUILD_INPUTS))
 	.venv-lint/bin/lint-imports
 
 bench: .venv-bench/installed
