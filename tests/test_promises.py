@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from .helpers import blobs, public_objects, run_python
 
@@ -76,6 +76,25 @@ def test_check_estimator(estimator, check):
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
     assert kind().get_params() == {"n_jobs": None, **counterpart(kind)().get_params()}
+
+
+@every_estimator
+def test_a_subclass_may_validate_as_scikit_learn_does(kind):
+    class Subclass(kind):
+        def fit(self, X, y):
+            return super().fit(*validate_data(self, X, y))
+
+    assert_same(answers(make(Subclass).fit(X, Y), X), answers(make(kind).fit(X, Y), X))
+
+
+@every_estimator
+def test_column_names_follow_the_last_fit_and_edits(kind):
+    model = make(kind).fit(pd.DataFrame(columns(X)), Y)
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        expected = answers(model, X)
+    del model.feature_names_in_
+    assert_same(answers(model, X), expected)
+    assert not hasattr(model.fit(pd.DataFrame(columns(X)), Y).fit(X, Y), "feature_names_in_")
 
 
 @every_estimator

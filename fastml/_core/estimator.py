@@ -1,6 +1,6 @@
 """What all estimators share: reading X, becoming fitted at once, and being pickled."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -24,36 +24,34 @@ def check_seed(random_state: Any) -> np.random.RandomState:
         raise refuse("random_state", random_state, wanted) from None
 
 
+def column_attributes(schema: Schema) -> dict[str, Any]:
+    """Return the fitted attributes that describe the columns."""
+    attributes = {"n_features_in_": schema.width, "_column_kinds": schema.kinds}
+    if schema.names:
+        return {**attributes, "feature_names_in_": np.array(schema.names, object)}
+    return attributes
+
+
 class Estimator(BaseEstimator):
     """Base class. Pickled state is plain arrays and builtins, with a format version."""
 
     n_jobs: int | None
-    _schema: Schema
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    # The attribute whose presence means that the estimator is fitted.
+    _fitted_attribute: ClassVar[str]
 
-    @property
-    def n_features_in_(self) -> int:
-        """Number of columns seen in `fit`."""
-        self._check_fitted()
-        return self._schema.width
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """Names of the columns seen in `fit`, if all were strings."""
-        self._check_fitted()
-        if self._schema.names is None:
-            raise AttributeError("feature_names_in_: X had no column names in fit.")
-        names = np.array(self._schema.names, object)
-        names.flags.writeable = False
-        return names
+    def _model_width(self) -> int:
+        """Return the number of features that the fitted arrays have."""
+        raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_schema" in self.__dict__
+        return self._fitted_attribute in self.__dict__
 
     def _check_fitted(self) -> None:
-        if "_schema" not in self.__dict__:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
-            )
+        if self._fitted_attribute not in self.__dict__:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 
     def _read_training(self, X: Any) -> Matrix:
         check_jobs(self.n_jobs)
@@ -64,20 +62,27 @@ class Estimator(BaseEstimator):
         check_jobs(self.n_jobs)
         return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns).rows
 
-    def _check_columns(self, schema: Schema) -> None:
-        if schema != self._schema:
-            check_schema(schema, self._schema, type(self).__name__)
+    def _check_columns(self, seen: Schema) -> None:
+        # Users may edit the public attributes, but kernels must get the true width.
+        state, width = self.__dict__, self._model_width()
+        if state.get("n_features_in_", width) != width:
+            raise ValueError(
+                f"n_features_in_ is {self.n_features_in_}, but the model has {width} features."
+            )
+        names = tuple(state.get("feature_names_in_", ())) or None
+        fitted = Schema(width, names, state.get("_column_kinds"))
+        if seen != fitted:
+            check_schema(seen, fitted, type(self).__name__)
 
     def _become_fitted(self, schema: Schema, **attributes: Any) -> Self:
         """Take on all fitted state in one step, which Ctrl-C cannot cut in two."""
-        self.__dict__.update(attributes, _schema=schema)
+        state = dict(self.__dict__)
+        state.pop("feature_names_in_", None)
+        self.__dict__ = state | column_attributes(schema) | attributes
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**super().__getstate__(), "_format_version": FORMAT_VERSION}
-        if "_schema" in state:
-            state["_schema"] = tuple(state["_schema"])
-        return state
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
@@ -86,6 +91,4 @@ class Estimator(BaseEstimator):
                 f"This model has format version {version}, but this fastml reads up to "
                 f"{FORMAT_VERSION}. Load it with a newer fastml."
             )
-        if "_schema" in state:
-            state["_schema"] = Schema(*state["_schema"])
         super().__setstate__(state)

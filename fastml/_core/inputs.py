@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import simd
+from .arrays import as_numbers, time_to_seconds
 from .blocks import map_blocks, split
+from .frames import is_frame, read_frame
 from .jit import kernel
 from .memory import frozen, require_memory
 from .rows import Csr, Rows, stored_values
-from .schema import DATETIME, DURATION, Schema, is_frame, read_frame, seconds
+from .schema import Schema, time_kind
 from .sparse import is_sparse, read_sparse
 
 # Squares of values in this range, and sums of them, stay well inside float64.
@@ -86,19 +88,6 @@ def _check_shape_and_type(data: Any, argument: str) -> None:
         )
 
 
-def as_numbers(data: Any, argument: str) -> np.ndarray:
-    """Return array-like `data` as an array of a numeric or a time type."""
-    if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
-        raise ValueError(f"{argument} has masked values. Impute or drop them first.")
-    try:
-        array = np.asarray(data)
-        if array.dtype.kind in "USTV":
-            raise ValueError("it holds strings or records")
-        return array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{argument} must hold only numbers: {error}") from None
-
-
 def _read_dense(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
     if type(data) is not np.ndarray and is_frame(data):
         array, schema = read_frame(data, argument)
@@ -107,9 +96,8 @@ def _read_dense(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
     array = as_numbers(data, argument)
     _check_shape_and_type(array, argument)
     width = array.shape[1]
-    if array.dtype.kind in "Mm":
-        kind = DATETIME if array.dtype.kind == "M" else DURATION
-        return seconds(array), Schema(width, None, (kind,) * width)
+    if kind := time_kind(array.dtype):
+        return time_to_seconds(array), Schema(width, None, (kind,) * width)
     return array, Schema(width)
 
 

@@ -1,9 +1,8 @@
-"""The columns that a model was fitted on, and DataFrames turned into arrays."""
+"""The columns that a model was fitted on, and the check of later input against them."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 NUMBER, DATETIME, DURATION = "number", "datetime", "duration"
@@ -17,64 +16,9 @@ class Schema(NamedTuple):
     kinds: tuple[str, ...] | None = None
 
 
-def seconds(times: np.ndarray) -> np.ndarray:
-    """Return durations in seconds, and datetimes in seconds since 1970 began in UTC."""
-    elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
-    return elapsed / np.timedelta64(1, "s")
-
-
-def is_frame(data: Any) -> bool:
-    """Tell whether `data` is a pandas, Polars, Arrow or like table."""
-    return nw.dependencies.is_into_dataframe(data)
-
-
-def _kind(dtype: Any) -> str | None:
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return NUMBER
-    if dtype == nw.Duration:
-        return DURATION
-    return DATETIME if dtype == nw.Datetime or dtype == nw.Date else None
-
-
-def _column_values(column: Any, kind: str | None, argument: str) -> np.ndarray:
-    if kind == NUMBER:
-        return column.cast(nw.Float64).to_numpy()
-    if column.null_count() == len(column):
-        return np.full(len(column), np.nan)
-    if kind == DURATION:
-        return seconds(column.to_numpy())
-    if kind == DATETIME:
-        return column.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
-    values = column.to_numpy()
-    if any(isinstance(value, str | bytes) for value in values):
-        raise ValueError(
-            f"Column {column.name!r} of {argument} holds strings, but numbers are needed. "
-            "Encode it first, for example with OneHotEncoder."
-        )
-    try:
-        return values.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"Column {column.name!r} of {argument} does not hold numbers: {error}"
-        ) from None
-
-
-def read_frame(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
-    """Return a table's values as one numeric array, and its schema."""
-    frame = nw.from_native(data, eager_only=True)
-    dtypes = frame.schema
-    kinds = [_kind(dtype) for dtype in dtypes.values()]
-    is_plain = all(kind == NUMBER for kind in kinds)
-    values = frame.to_numpy() if is_plain and kinds else None
-    if values is None or values.dtype.kind not in "fiub":
-        values = np.empty(frame.shape, order="F")
-        for j, (column, kind) in enumerate(zip(frame.iter_columns(), kinds, strict=True)):
-            values[:, j] = _column_values(column, kind, argument)
-    names = tuple(dtypes) if all(isinstance(name, str) for name in dtypes) else None
-    timed = DATETIME in kinds or DURATION in kinds
-    return values, Schema(
-        len(kinds), names, tuple(kind or NUMBER for kind in kinds) if timed else None
-    )
+def time_kind(dtype: np.dtype) -> str | None:
+    """Return DATETIME or DURATION for a dtype that is one."""
+    return {"M": DATETIME, "m": DURATION}.get(dtype.kind)
 
 
 def _listing(title: str, names: set[str]) -> str:

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .inputs import LARGEST, as_numbers
+from .arrays import as_array, as_numbers
+from .frames import as_frame, is_frame, read_frame
+from .inputs import LARGEST
 from .memory import frozen
-from .schema import is_frame, read_frame
 from .sparse import is_sparse
 
 
-def _check_targets_shape(y: np.ndarray, n_rows: int) -> None:
-    if y.ndim not in (1, 2) or 0 in y.shape[1:]:
-        raise ValueError(f"y should be a 1d array or a 2d array, got shape {y.shape}.")
-    if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+def _check_targets_shape(shape: tuple[int, ...], n_rows: int) -> None:
+    if len(shape) not in (1, 2) or 0 in shape[1:]:
+        raise ValueError(f"y should be a 1d array or a 2d array, got shape {shape}.")
+    if shape[0] != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {shape[0]}.")
 
 
 def _dense_targets(y: Any) -> Any:
@@ -38,8 +39,10 @@ def read_values(y: Any, n_rows: int) -> np.ndarray:
     """Return a float copy of regression targets, with one axis or two."""
     y = _dense_targets(y)
     values = read_frame(y, "y")[0] if is_frame(y) else as_numbers(y, "y")
-    _check_targets_shape(values, n_rows)
+    _check_targets_shape(values.shape, n_rows)
     _check_real_and_finite(values, "y")
+    if np.abs(values).max() > np.float64(LARGEST):
+        raise ValueError(f"y has values above {LARGEST:g} in size. Rescale it.")
     dtype = np.float32 if values.dtype == np.float32 else np.float64
     return frozen(np.array(values, dtype, order="C"))
 
@@ -65,6 +68,8 @@ def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype == object:
         return _code_objects(labels)
     classes = np.unique(labels)
+    if classes.dtype.kind in "Mm" and np.isnat(classes).any():
+        raise ValueError("y contains a missing time (NaT).")
     if classes.dtype.kind in "fc":
         _check_real_and_finite(classes, "y")
         if (classes != np.floor(classes)).any():
@@ -74,20 +79,31 @@ def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, np.searchsorted(classes, labels)
 
 
-def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return each output's sorted classes, and codes shaped (n_outputs, n_rows)."""
-    labels = np.asarray(_dense_targets(y))
-    _check_targets_shape(labels, n_rows)
+def _label_columns(y: Any, n_rows: int) -> tuple[list[np.ndarray], bool]:
+    """Return the labels of each output, and whether `y` has two axes."""
+    if is_frame(y):
+        frame = as_frame(y, "y")
+        _check_targets_shape(frame.shape, n_rows)
+        # Column by column, since they may have no common dtype.
+        return [as_array(column.to_native(), "y") for column in frame.iter_columns()], True
+    labels = as_array(_dense_targets(y), "y")
+    _check_targets_shape(labels.shape, n_rows)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would turn a NaN among strings into a class named "nan".
         _code_objects(np.array(y, object).ravel())
-    if labels.shape[1:] == (1,):
+    return list(labels.reshape(n_rows, -1).T), labels.ndim == 2
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return each output's sorted classes, and codes shaped (n_outputs, n_rows)."""
+    columns, has_two_axes = _label_columns(y, n_rows)
+    if has_two_axes and len(columns) == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
             DataConversionWarning,
             stacklevel=3,
         )
-    classes, codes = zip(*map(_code, labels.reshape(n_rows, -1).T), strict=True)
+    classes, codes = zip(*map(_code, columns), strict=True)
     return list(classes), frozen(np.array(codes))
 
 

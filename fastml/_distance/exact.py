@@ -25,6 +25,8 @@ from .metrics import (
 STREAMS = 16
 # Up to here scalar code is faster than one partly filled vector.
 _FEW_FEATURES = 4
+# A smaller total may have lost terms to underflow.
+SMALLEST_TOTAL = 1e-280
 _ONE_HOT = np.eye(STREAMS)
 _PAST_ALL_COLUMNS = np.uintp(2**63)
 
@@ -88,8 +90,11 @@ def row_scale(metric: Metric, rows: Rows, i: int) -> float:
 
 @row_scale.register
 def _unit_scale(metric: Cosine, rows: Rows, i: int) -> float:
-    squared_norm = _total(rows, i, 1.0, rows, i, 0.0, SquaredEuclidean())
-    return 1.0 / simd.sqrt(squared_norm) if squared_norm > 0.0 else 0.0
+    for zoom in (1.0, 2.0**500):
+        squared_norm = _total(rows, i, zoom, rows, i, 0.0, SquaredEuclidean())
+        if squared_norm > SMALLEST_TOTAL:
+            return zoom / simd.sqrt(squared_norm)
+    return 0.0
 
 
 @generic
@@ -109,7 +114,7 @@ def _cosine_distance(metric: Cosine, left: Rows, i: int, right: Rows, j: int) ->
 @distance.register
 def _minkowski_distance(metric: Minkowski, left: Rows, i: int, right: Rows, j: int) -> float:
     total = _total(left, i, 1.0, right, j, 1.0, metric)
-    if not 1e-280 < total < 1e280:
+    if not SMALLEST_TOTAL < total < 1 / SMALLEST_TOTAL:
         # High powers overflow or underflow at ordinary sizes, but not around 1.
         widest = _total(left, i, 1.0, right, j, 1.0, Chebyshev())
         metric = Minkowski(metric.p, 1.0 / simd.maximum(widest, 1e-300))

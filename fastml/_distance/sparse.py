@@ -14,6 +14,7 @@ from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range, stored_values
 from .._core.simd import Vector
+from .exact import SMALLEST_TOTAL, row_scale
 from .metrics import Cosine, Metric, merge, remainder, step
 from .tiles import FLOAT_LANES
 
@@ -45,7 +46,7 @@ def _scale(metric: Metric, rows: Csr, i: int) -> float:
 @_scale.register
 def _unit_scale(metric: Cosine, rows: Csr, i: int) -> float:
     squares = squared_norm(rows, i)
-    return 1.0 / simd.sqrt(squares) if squares > 0.0 else 0.0
+    return 1.0 / simd.sqrt(squares) if squares > SMALLEST_TOTAL else row_scale(metric, rows, i)
 
 
 @kernel

@@ -92,6 +92,10 @@ def elbow(
     >>> elbow(X, range(1, 9), random_state=0).k
     4
     """
+    if not isinstance(ks, Iterable):
+        raise refuse("ks", ks, "several numbers of clusters, such as range(1, 11)")
+    if "n_clusters" in parameters:
+        raise refuse("n_clusters", parameters["n_clusters"], "left out, since ks sets it")
     tried = sorted({check_integer("ks", k, 1) for k in ks})
     if len(tried) < 3:
         raise refuse("ks", tried, "at least three different numbers of clusters")

@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core.estimator import Estimator, check_seed
+from .._core.estimator import Estimator, check_seed, column_attributes
 from .._core.inputs import read_matrix
 from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_integer, check_real, refuse
@@ -25,17 +25,16 @@ from ._screens import Points, prepare
 from ._seeding import kmeans_plusplus, random_rows
 
 # Bytes for each value of the centres: their copies, and the tables of sums.
-_CENTRE_BYTES = 48
+_CENTRE_BYTES = 80
 
 
-def _read_centres(given: Any, argument: str, n_features: int) -> np.ndarray:
-    centres = as_dense(read_matrix(given, argument, 1).rows)
-    if centres.shape[1] != n_features:
-        raise ValueError(
-            f"The shape of {argument}, {centres.shape}, does not match the number of "
-            f"features of the data, {n_features}."
-        )
-    return centres
+class _Outcome(NamedTuple):
+    """What one run ended with."""
+
+    attributes: dict[str, Any]
+    inertia: float
+    has_ended: bool
+    n_used: int
 
 
 class KMeans(
@@ -95,6 +94,7 @@ class KMeans(
     labels_: np.ndarray
     inertia_: float
     n_iter_: int
+    _fitted_attribute = "cluster_centers_"
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ class KMeans(
             raise refuse("copy_x", self.copy_x, "True or False")
         if not isinstance(self.verbose, np.bool_):
             check_integer("verbose", self.verbose, 0)
-        if isinstance(self.init, str) or not (callable(self.init) or np.ndim(self.init)):
+        if self.init is None or np.isscalar(self.init):
             check_choice("init", self.init, ("k-means++", "random"), ", centres or a callable")
         if n_rows < k:
             raise ValueError(f"n_samples={n_rows} should be >= n_clusters={k}.")
@@ -157,31 +157,33 @@ class KMeans(
         if callable(given):
             X = to_scipy(rows) if isinstance(rows, Csr) else rows
             given = given(X, k, random_state=random)
-        centres = _read_centres(given, "init", rows.shape[1])
-        if len(centres) != k:
-            raise ValueError(f"init has {len(centres)} centres, but n_clusters={k}.")
+        centres = as_dense(read_matrix(given, "init", 1).rows)
+        if centres.shape != (k, rows.shape[1]):
+            raise ValueError(
+                f"init has shape {centres.shape}, but n_clusters={k} and X has "
+                f"{rows.shape[1]} features."
+            )
         if np.abs(centres).max() > np.finfo(rows.dtype).max:
             raise ValueError(f"init has values too large for X's type, {rows.dtype}.")
         return centres.astype(rows.dtype)
 
     def _converge(
         self, run: Lloyd, schema: Schema, progress: Progress, count_step: Callable[[], Any]
-    ) -> bool:
-        """Iterate, and tell whether the run ended before it ran out of iterations."""
-
+    ) -> _Outcome:
         def snapshot() -> dict[str, Any]:
             centres = run.centres.copy()
-            return {"cluster_centers_": centres, "n_iter_": run.n_iter, "_schema": schema}
+            return {"cluster_centers_": centres, "n_iter_": run.n_iter, **column_attributes(schema)}
 
-        progress.snapshot = snapshot
-        for _ in range(self.max_iter):
+        progress.snapshot, has_ended = snapshot, False
+        while run.n_iter < self.max_iter and not has_ended:
             with progress.subtask("iteration").running() as iteration:
                 has_converged = run.iterate(self.tol)
                 iteration.snapshot = snapshot
             count_step()
-            if has_converged or iteration.should_stop:
-                return True
-        return False
+            has_ended = has_converged or iteration.should_stop
+        inertia = run.finish()
+        attributes = {**snapshot(), "labels_": run.labels, "inertia_": inertia}
+        return _Outcome(attributes, inertia, has_ended, run.count_used_clusters())
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -207,29 +209,22 @@ class KMeans(
         shown = {"X": X, "y": y, "metadata": None}
         if sample_weight is not None:
             shown["metadata"] = {"sample_weight": sample_weight}
-        fit = Progress(self, self._init_callback_context(max_subtasks=n_runs), shown)
-        best: dict[str, Any] = {}
-        with fit.running(), fit.bar(n_runs * self.max_iter) as count_step:
+        whole = Progress(self, self._init_callback_context(max_subtasks=n_runs), shown)
+        best: _Outcome | None = None
+        with whole.running(), whole.bar(n_runs * self.max_iter) as count_step:
             for _ in range(n_runs):
-                with fit.subtask("run", self.max_iter).running() as progress:
+                with whole.subtask("run", self.max_iter).running() as progress:
                     centres = self._first_centres(points, weights, random)
                     run = Lloyd(points, weights, centres, self.n_jobs)
-                    has_ended = self._converge(run, schema, progress, count_step)
-                    inertia = run.finish()
-                # The same clusters in another order differ only by rounding.
-                if not best or inertia < best["inertia_"] * (1 - SLACK):
-                    verdict = (has_ended, run.count_used_clusters())
-                    best = {
-                        "cluster_centers_": run.centres,
-                        "labels_": run.labels,
-                        "inertia_": inertia,
-                        "n_iter_": run.n_iter,
-                    }
+                    outcome = self._converge(run, schema, progress, count_step)
+                if best is None or outcome.inertia < best.inertia * (1 - SLACK):
+                    best = outcome
                 if progress.should_stop:
                     break
-            fit.snapshot = lambda: {**best, "_schema": schema}
-        self._warn_of_poor_fit(*verdict)
-        return self._become_fitted(schema, **best)
+            assert best is not None
+            whole.snapshot = best.attributes.copy
+        self._warn_of_poor_fit(best.has_ended, best.n_used)
+        return self._become_fitted(schema, **best.attributes)
 
     def _warn_of_poor_fit(self, has_ended: bool, n_used: int) -> None:
         if not has_ended:
@@ -245,8 +240,12 @@ class KMeans(
 
     def _predictor(self) -> NearestCentre:
         # Read anew for each call, so that edits to the centres take effect.
-        width = self._schema.width
-        return NearestCentre(_read_centres(self.cluster_centers_, "cluster_centers_", width))
+        return NearestCentre(
+            as_dense(read_matrix(self.cluster_centers_, "cluster_centers_", 1).rows)
+        )
+
+    def _model_width(self) -> int:
+        return np.shape(self.cluster_centers_)[-1]
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Fit as `fit` does, and return `labels_`."""

@@ -9,14 +9,11 @@ import numpy as np
 
 from .._core.blocks import merge_blocks, split
 from .._core.rows import row_width, take
-from .._distance.metrics import Chebyshev
+from .._distance.metrics import SLACK, Chebyshev
 from .._distance.pairwise import pairwise
 from ._predictor import Assignment, assign, inertia, squared_distances
 from ._screens import Points, Scratch
-from ._sums import NO_CLUSTER, WEIGHT, Terms, move_centres, transfer
-
-# Sums that fall this far below their peak are mostly the rounding of what has left.
-_DRAINED = 1e-6
+from ._sums import NO_CLUSTER, Sums, absorb, move_centres, transfer
 
 
 class Lloyd:
@@ -25,21 +22,18 @@ class Lloyd:
     def __init__(
         self, points: Points, weights: np.ndarray, centres: np.ndarray, n_jobs: int | None
     ) -> None:
-        (n_points, n_features), n_clusters = points.rows.shape, len(centres)
+        n_points, n_clusters = len(weights), len(centres)
         self.centres = centres.copy()
         self.n_iter = 0
-        self._points, self._n_jobs = points, n_jobs
-        self._terms = Terms(points.rows, points.origin, weights, points.norms)
+        self._points, self._weights, self._n_jobs = points, weights, n_jobs
         self._screen = points.against(self.centres)
         self._assignment = Assignment.unknown(n_points, n_clusters)
-        self._is_current = False
+        self._is_settled = False
         self._small_shift = 0.0
-        self._spare_scratch: list[Scratch] = []
-        self._sums = np.zeros((n_clusters, n_features + 2))
-        self._peaks = np.zeros((n_clusters, 2))
+        self._spare_buffers: list[tuple[Scratch, Sums]] = []
         self._row_cost = points.row_cost(n_clusters)
         # Each block fills a table of sums, which must stay small beside its rows.
-        fewest = int(4 * self._sums.size / row_width(points.rows)) + 1
+        fewest = int(4 * centres.size / row_width(points.rows)) + 1
         self._blocks = split(n_points, self._row_cost / 2, at_least=fewest)
 
     @property
@@ -48,19 +42,14 @@ class Lloyd:
 
     def iterate(self, tol: float) -> bool:
         """Do one iteration, and tell whether the run has converged."""
-        n_moved = self._update_sums(relabel=True, afresh=self.n_iter == 0)
+        self._is_settled = self._update_sums(relabel=True, afresh=self.n_iter == 0) == 0
         self.n_iter += 1
-        self._is_current = n_moved == 0
-        if self._is_current:
+        if self._is_settled:
             return True
-        totals = self._sums[:, WEIGHT:]
-        if (totals < _DRAINED * self._peaks).any():
+        if self.count_used_clusters() < len(self.centres) and self._refill_empty_clusters():
             self._update_sums(relabel=False, afresh=True)
-        if not totals[:, 0].all() and self._refill_empty_clusters():
-            self._update_sums(relabel=False, afresh=True)
-        np.maximum(self._peaks, totals, out=self._peaks)
-        shifts, drift = np.empty(len(self.centres)), self._assignment.drift
-        shift = move_centres(self._sums, self._terms.origin, self.centres, shifts, drift)
+        shifts = np.empty(len(self.centres))
+        shift = move_centres(self._sums, self.centres, shifts, self._assignment.drift)
         self._screen = self._points.against(self.centres)
         if self.n_iter == 1 and tol:
             self._small_shift = tol * self._mean_variance()
@@ -68,55 +57,56 @@ class Lloyd:
 
     def finish(self) -> float:
         """Label the points by the last centres, and return the inertia."""
-        if not self._is_current:
+        if not self._is_settled:
             self._update_sums(relabel=True, afresh=False)
-        return inertia(self._screen, self.labels, self._terms.weights, self._n_jobs)
+        return inertia(self._screen, self.labels, self._weights, self._n_jobs)
 
     def count_used_clusters(self) -> int:
         """Return how many clusters have points that carry weight."""
-        if (self._sums[:, WEIGHT] > _DRAINED * self._peaks[:, 0]).all():
-            return len(self.centres)
-        return int(np.count_nonzero(np.bincount(self.labels, self._terms.weights)))
+        return int(np.count_nonzero(self._sums.values[:, -1]))
 
     def _update_sums(self, *, relabel: bool, afresh: bool) -> int:
         """Bring the sums in line with the labels, and return how many points moved."""
-        n_moved = 0
+        if afresh:
+            self._sums = Sums.zeros(*self.centres.shape)
+            self._peaks = np.zeros((len(self.centres), 2))
+        n_moved, is_drained = 0, False
 
-        def block_changes(block: slice) -> tuple[np.ndarray, int]:
+        def block_changes(block: slice) -> tuple[int, Scratch, Sums]:
+            scratch, changes = self._take_buffers()
             labels = self.labels[block]
             before = np.full_like(labels, NO_CLUSTER) if afresh else labels.copy()
             if relabel:
-                scratch = self._take_scratch()
                 assign(self._screen, block, self._row_cost, scratch, self._assignment)
-                self._spare_scratch.append(scratch)
-            # Nothing is merged before the first block ends, so it needs no table.
-            changes = np.zeros(self._sums.shape) if block.start else self._sums
-            return changes, transfer(self._terms, block.start, before, labels, changes)
+            count = transfer(self._points.rows, self._weights, block.start, before, labels, changes)
+            return count, scratch, changes
 
-        def merge(result: tuple[np.ndarray, int]) -> None:
-            nonlocal n_moved
-            if result[0] is not self._sums:
-                self._sums += result[0]
-            n_moved += result[1]
+        def merge(result: tuple[int, Scratch, Sums]) -> None:
+            nonlocal n_moved, is_drained
+            count, scratch, changes = result
+            n_moved += count
+            is_drained |= absorb(changes, self._sums, self._peaks)
+            self._spare_buffers.append((scratch, changes))
 
-        if afresh:
-            self._sums.fill(0)
-            self._peaks.fill(0)
         merge_blocks(block_changes, self._blocks, merge, self._n_jobs)
+        if is_drained and not afresh:
+            self._update_sums(relabel=False, afresh=True)
         return n_moved
 
-    def _take_scratch(self) -> Scratch:
+    def _take_buffers(self) -> tuple[Scratch, Sums]:
         try:
-            return self._spare_scratch.pop()
+            return self._spare_buffers.pop()
         except IndexError:
-            return self._screen.scratch()
+            return self._screen.scratch(), Sums.zeros(*self.centres.shape)
 
     def _mean_variance(self) -> float:
-        totals = self._sums.sum(axis=0)
-        mean = self._terms.origin + totals[:WEIGHT] / totals[WEIGHT]
+        weights = self._sums.values[:, -1]
+        # Counted from a centre, so that a constant column has exactly its own mean.
+        anchor = self.centres[weights.argmax()].astype(np.float64)
+        mean = anchor + np.einsum("i,ij", weights, self.centres - anchor) / weights.sum()
         screen = self._points.against(mean[None].astype(self.centres.dtype))
-        spread = inertia(screen, np.zeros_like(self.labels), self._terms.weights, self._n_jobs)
-        return float(spread / totals[WEIGHT] / len(mean))
+        spread = inertia(screen, np.zeros_like(self.labels), self._weights, self._n_jobs)
+        return float(spread / weights.sum() / len(mean))
 
     def _refill_empty_clusters(self) -> bool:
         """Give empty clusters the points farthest from their centres. Tell if any went.
@@ -124,15 +114,16 @@ class Lloyd:
         A point takes its duplicates along, as it would if they were one weighted row,
         and stays if that would leave its own cluster empty.
         """
-        rows, labels, counts_at_all = (self._terms.rows, self.labels, self._terms.weights > 0)
-        squared = squared_distances(self._screen, labels, self._n_jobs) * counts_at_all
-        sizes = np.bincount(labels[counts_at_all], minlength=len(self.centres))
+        rows, labels, has_weight = self._points.rows, self.labels, self._weights > 0
+        squared = squared_distances(self._screen, labels, self._n_jobs) * has_weight
+        sizes = np.bincount(labels[has_weight], minlength=len(self.centres))
         empty = np.flatnonzero(sizes == 0).tolist()
         n_empty = len(empty)
-        while empty and squared[farthest := squared.argmax()] > 0:
-            tied = np.flatnonzero(squared == squared[farthest])
+        while empty and (largest := squared.max()) > 0:
+            # Sparse rows are measured to 11 digits, which must not decide a tie.
+            tied = np.flatnonzero(squared >= largest * (1 - SLACK))
             apart = pairwise(Chebyshev(), take(rows, tied), take(rows, tied[:1]), 1)
-            copies, donor = tied[apart[:, 0] == 0], labels[farthest]
+            copies, donor = tied[apart[:, 0] == 0], labels[tied[0]]
             squared[copies] = 0
             if len(copies) < sizes[donor]:
                 sizes[donor] -= len(copies)

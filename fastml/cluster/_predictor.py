@@ -51,7 +51,7 @@ def _find_leaders(scratch: Scratch) -> None:
     scores = scratch.scores
     best = simd.load_row(scores, (0, 0))
     second = simd.maximum(best, simd.load_row(scores, (len(scores) - 1, 0)))
-    leader = simd.where(best < best, best, 0)
+    leader = best - best
     for centre in range(1, len(scores)):
         score = simd.load_row(scores, (centre, 0))
         leader = simd.where(score < best, centre, leader)
@@ -156,10 +156,8 @@ class NearestCentre(NamedTuple):
             return [slice(0, n_rows)]
         cost = 8 + n_features * (0.2 + 0.004 * len(self.centres))
         # Each block encodes the centres again.
-        at_least = min(8 * len(self.centres), n_rows // 4) + 1
-        return split(
-            n_rows, cost, at_least=at_least, at_most=_BLOCK_VALUES // n_features + at_least
-        )
+        fewest = min(8 * len(self.centres), n_rows // 4) + 1
+        return split(n_rows, cost, at_least=fewest, at_most=_BLOCK_VALUES // n_features + fewest)
 
     def _label(self, rows: Rows, n_jobs: int | None) -> tuple[Screen, np.ndarray]:
         points = prepare(rows, n_jobs, self.centres)

@@ -34,8 +34,6 @@ _CANCELLED = 1e-4
 _DOT_LANES = 16
 # Points that are picked at a time.
 BATCH = 2048
-# A column this many radii from zero is shifted before it is summed.
-_FAR_OFF = 1024
 
 
 class Scratch(NamedTuple):
@@ -94,9 +92,6 @@ class DensePoints:
             10 + 0.3 * rows.shape[1],
             n_jobs,
         )
-        self.norms = codes.norms
-        middle = lattice.origin[0]
-        self.origin = np.where(np.abs(middle) > _FAR_OFF * lattice.radius, middle, 0.0)
 
     def row_cost(self, n_centres: int) -> float:
         """Return rough nanoseconds to score one point."""
@@ -129,8 +124,7 @@ class SparsePoints:
 
     def __init__(self, rows: Csr, n_jobs: int | None) -> None:
         self.rows = rows
-        self.norms = _squared_norms(rows, n_jobs)
-        self.origin = np.zeros(rows.shape[1])
+        self._norms = _squared_norms(rows, n_jobs)
 
     def row_cost(self, n_centres: int) -> float:
         """Return rough nanoseconds to score one point."""
@@ -140,7 +134,7 @@ class SparsePoints:
         """Return a screen for these centres, which have the rows' dtype."""
         stored = as_sparse(frozen(centres))
         norms = _squared_norms(stored, 1)
-        return SparseScreen(self.rows, stored, self.norms, norms, centres.T.copy())
+        return SparseScreen(self.rows, stored, self._norms, norms, centres.T.copy())
 
 
 Points: TypeAlias = DensePoints | SparsePoints
@@ -154,15 +148,12 @@ def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
 
 
 @inline
-def prefetch_picked(
-    rows: Rows, weights: np.ndarray, values: np.ndarray, first: int, picked: int
-) -> None:
-    """Start loading the row, weight and value of point `first + b` for each set bit b."""
+def prefetch_picked(rows: Rows, values: np.ndarray, first: int, picked: int) -> None:
+    """Start loading the row and the value of point `first + b`, for each set bit b."""
     while picked:
         i = first + simd.lowest_bit(picked)
         picked &= picked - 1
         prefetch_row(rows, i)
-        simd.prefetch(weights, i)
         simd.prefetch(values, i)
 
 

@@ -7,6 +7,7 @@ unless its rounding (of float32 sums, or between tied trials) tips a choice.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def _screen_panel(screen: Screen, panel: int, scratch: Scratch, cover: _Cover) -
         survivors = simd.bits(simd.load_row(scratch.scores, (trial, 0)) <= limits)
         cover.survivors[panel, trial] = survivors & simd.low_bits(count)
         wanted |= cover.survivors[panel, trial]
-    prefetch_picked(screen.rows, cover.weights, cover.squared, first, wanted)
+    prefetch_picked(screen.rows, cover.squared, first, wanted)
 
 
 @kernel
@@ -75,7 +76,7 @@ def _adopt_centre(screen: Screen, trial: int, start: int, stop: int, cover: _Cov
     for panel in range(start, stop):
         first, ahead = panel * lanes, simd.minimum(panel + _LOOKAHEAD, stop - 1)
         wanted = cover.survivors[ahead, trial]
-        prefetch_picked(screen.rows, cover.weights, cover.squared, ahead * lanes, wanted)
+        prefetch_picked(screen.rows, cover.squared, ahead * lanes, wanted)
         count = simd.minimum(len(cover.squared) - first, lanes)
         survivors = cover.survivors[panel, trial]
         if not survivors:
@@ -143,13 +144,13 @@ def kmeans_plusplus(
     cost = points.lanes * points.row_cost(n_trials)
     blocks = split(n_panels, cost / 2, at_most=int(_LONGEST_BLOCK / cost) + 1)
 
-    def block_gains(block: slice) -> np.ndarray:
+    def block_gains(screen: Screen, block: slice) -> np.ndarray:
         gains = np.zeros(n_trials)
         _try_centres(screen, block.start, block.stop, screen.scratch(), cover, gains)
         return gains
 
-    def adopt(block: slice) -> None:
-        _adopt_centre(screen, best, block.start, block.stop, cover)
+    def adopt(screen: Screen, trial: int, block: slice) -> None:
+        _adopt_centre(screen, trial, block.start, block.stop, cover)
 
     chosen: list[int] = []
     while len(chosen) < n_clusters:
@@ -158,7 +159,7 @@ def kmeans_plusplus(
             break
         screen, best = points.against(as_dense(take(points.rows, trials))), 0
         if chosen:
-            gains = sum(map_blocks(block_gains, blocks, n_jobs))
+            gains = sum(map_blocks(partial(block_gains, screen), blocks, n_jobs))
             # Two points that are each other's only gain tie, but for rounding.
             best = int(np.argmax(gains >= np.max(gains) * (1 - SLACK)))
         else:
@@ -166,7 +167,7 @@ def kmeans_plusplus(
         chosen.append(trials[best])
         # About one point in as many as there are centres is nearest to the newest.
         adopt_cost = 10 + points.lanes / len(chosen) * (40 + row_width(points.rows) / 4)
-        map_blocks(adopt, split(n_panels, adopt_cost), n_jobs)
+        map_blocks(partial(adopt, screen, best), split(n_panels, adopt_cost), n_jobs)
     chosen += chosen[:1] * (n_clusters - len(chosen))
     return as_dense(take(points.rows, np.array(chosen)))
 

@@ -1,10 +1,11 @@
-"""The statistics that centres are made of, updated only by the points that move.
+"""The sums that centres are made of, updated only by the points that move.
 
-A table of sums has a row for each cluster: the weighted sums of the features, then the
-total weight, then the mass (the weighted squared norms).
+Each sum is kept as a float64 and its rounding error, about 32 digits in all. So no
+origin is needed for timestamps, and a mean comes out the same whatever the order,
+blocks or storage of its terms.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,33 +15,48 @@ from .._core.rows import Rows, entry, entry_range
 from .._distance.metrics import SLACK
 from ._screens import prefetch_picked
 
-WEIGHT, MASS = -2, -1
 NO_CLUSTER = -1
+# Sums that fall this far below their peak may be mostly the rounding of what has left.
+_DRAINED = 1e-12
 _STRIDE = 64
+_LANES = 16
 
 
-class Terms(NamedTuple):
-    """What each point adds to its cluster's sums. Features count from `origin`."""
+class Sums(NamedTuple):
+    """For each cluster, the weighted sums of the features, and last the total weight."""
 
-    rows: Rows
-    origin: np.ndarray
-    weights: np.ndarray
-    norms: np.ndarray
+    values: np.ndarray
+    errors: np.ndarray
+    is_touched: np.ndarray
+
+    @staticmethod
+    def zeros(n_clusters: int, n_features: int) -> "Sums":
+        values, errors = np.zeros((2, n_clusters, n_features + 1))
+        return Sums(values, errors, np.zeros(n_clusters, bool))
 
 
 @inline
-def _add(terms: Terms, i: int, weight: float, sums: np.ndarray) -> None:
-    start, stop = entry_range(terms.rows, i)
+def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """Return `a + b` and its rounding error (Knuth)."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+@inline
+def _add_row(rows: Rows, i: int, weight: float, values: np.ndarray, errors: np.ndarray) -> None:
+    start, stop = entry_range(rows, i)
     for position in range(start, stop):
-        column, value = entry(terms.rows, i, position)
-        sums[column] += weight * (value - terms.origin[column])
-    sums[WEIGHT] += weight
-    sums[MASS] += weight * terms.norms[i]
+        column, value = entry(rows, i, position)
+        values[column], error = _two_sum(values[column], weight * value)
+        errors[column] += error + simd.product_error(weight, value)
+    values[-1], error = _two_sum(values[-1], weight)
+    errors[-1] += error
 
 
 @kernel
 def transfer(
-    terms: Terms, start: int, before: np.ndarray, after: np.ndarray, sums: np.ndarray
+    rows: Rows, weights: np.ndarray, start: int, before: np.ndarray, after: np.ndarray, out: Sums
 ) -> int:
     """Move points `start:` from clusters `before` to `after`. Count those that moved."""
     n_moved = 0
@@ -51,33 +67,69 @@ def transfer(
         if ahead < len(after):
             old = simd.load_within(before, ahead, _STRIDE)
             moved_ahead = simd.bits(old != simd.load_within(after, ahead, _STRIDE))
-            prefetch_picked(terms.rows, terms.weights, terms.norms, start + ahead, moved_ahead)
+            prefetch_picked(rows, weights, start + ahead, moved_ahead)
         while moved:
             at = simd.natural(first + simd.lowest_bit(moved))
             moved &= moved - 1
             i = simd.natural(start + at)
-            n_moved += terms.weights[i] > 0
-            for cluster, sign in ((after[at], 1.0), (before[at], -1.0)):
-                if cluster != NO_CLUSTER:
-                    _add(terms, i, sign * terms.weights[i], sums[cluster])
+            n_moved += weights[i] > 0
+            cluster, weight = after[at], weights[i]
+            for _ in range(1 + (before[at] != NO_CLUSTER)):
+                _add_row(rows, i, weight, out.values[cluster], out.errors[cluster])
+                out.is_touched[cluster] = True
+                cluster, weight = before[at], -weight
         moved, moved_next = moved_next, moved_ahead
     return n_moved
 
 
 @kernel
-def move_centres(
-    sums: np.ndarray, origin: np.ndarray, centres: np.ndarray, shifts: np.ndarray, drift: np.ndarray
-) -> float:
+def absorb(changes: Sums, sums: Sums, peaks: np.ndarray) -> bool:
+    """Add `changes` to `sums`, and zero them. Tell whether any cluster is now drained.
+
+    `peaks` holds each cluster's largest weight so far, and its largest sum.
+    """
+    is_drained, zeros = False, simd.broadcast(0.0, _LANES)
+    for cluster in range(len(peaks)):
+        if not changes.is_touched[cluster]:
+            continue
+        changes.is_touched[cluster], sizes = False, zeros
+        for j in range(0, sums.values.shape[1], _LANES):
+            at = (cluster, j)
+            old = simd.load_within(sums.values, at, _LANES)
+            total, error = _two_sum(old, simd.load_within(changes.values, at, _LANES))
+            error = error + simd.load_within(sums.errors, at, _LANES)
+            total, error = _two_sum(total, error + simd.load_within(changes.errors, at, _LANES))
+            simd.store_within(sums.values, at, total)
+            simd.store_within(sums.errors, at, error)
+            simd.store_within(changes.values, at, zeros)
+            simd.store_within(changes.errors, at, zeros)
+            sizes = sizes + simd.absolute(total)
+        weight, size = sums.values[cluster, -1], simd.lane_sum(sizes)
+        peaks[cluster, 0] = simd.maximum(peaks[cluster, 0], weight)
+        peaks[cluster, 1] = simd.maximum(peaks[cluster, 1], size)
+        is_drained |= (weight < _DRAINED * peaks[cluster, 0]) | (
+            size < _DRAINED * peaks[cluster, 1]
+        )
+    return is_drained
+
+
+@kernel
+def move_centres(sums: Sums, centres: np.ndarray, shifts: np.ndarray, drift: np.ndarray) -> float:
     """Move each centre that has points to their mean. Return the sum of squared shifts."""
     total = longest = runner_up = 0.0
     for cluster in range(len(centres)):
-        weight, squares = sums[cluster, WEIGHT], simd.broadcast(0.0, 16)
-        for j in range(0, len(origin) if weight > 0 else 0, 16):
-            old = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
-            mean = simd.load_within(sums[cluster, :WEIGHT], j, 16) / weight
-            simd.store_within(centres, (cluster, j), mean + simd.load_within(origin, j, 16))
+        weight, weight_error = sums.values[cluster, -1], sums.errors[cluster, -1]
+        squares = simd.broadcast(0.0, _LANES)
+        for j in range(0, centres.shape[1] if weight > 0 else 0, _LANES):
+            at = (cluster, j)
+            old = simd.convert(simd.load_within(centres, at, _LANES), np.float64)
+            value = simd.load_within(sums.values, at, _LANES)
+            mean = value / weight
+            left_over = (value - mean * weight) - simd.product_error(mean, weight)
+            left_over = left_over + simd.load_within(sums.errors, at, _LANES) - mean * weight_error
+            simd.store_within(centres, at, mean + left_over / weight)
             # Read back, since float32 centres are rounded.
-            new = simd.convert(simd.load_within(centres, (cluster, j), 16), np.float64)
+            new = simd.convert(simd.load_within(centres, at, _LANES), np.float64)
             squares = simd.fma(new - old, new - old, squares)
         total += simd.lane_sum(squares)
         shifts[cluster] = shift = simd.sqrt(simd.lane_sum(squares))

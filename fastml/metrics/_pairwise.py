@@ -39,7 +39,7 @@ def pairwise_distances(
     ensure_all_finite : bool, default=True
         Must be True: NaN and infinity are always refused.
     **kwds
-        `p`, the power of the Minkowski metric.
+        `p` for the Minkowski metric, or `squared` for the Euclidean.
 
     Returns
     -------

@@ -59,6 +59,10 @@ class NeighborsBase(MultiOutputMixin, Estimator):
     metric_params: dict[str, Any] | None
     _index: Index
     _metric: tuple[str, dict[str, Any]]
+    _fitted_attribute = "_index"
+
+    def _model_width(self) -> int:
+        return self._index.shape[1]
 
     @property
     def effective_metric_(self) -> str:

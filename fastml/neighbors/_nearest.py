@@ -5,19 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.inputs import as_numbers
+from .._core.arrays import as_numbers
 from .._core.parameters import check_real, refuse
 from .._distance.search import Neighborhoods, within
 from ._base import NeighborsBase, as_graph, wants_distances
 
 
 def _checked_radii(radius: Any, n_queries: int) -> np.ndarray:
-    if np.ndim(radius) == 0:
-        return np.full(n_queries, check_real("radius", radius))
     radii = as_numbers(radius, "radius").astype(np.float64)
-    if radii.shape != (n_queries,) or not (radii >= 0).all():
+    if radii.shape not in ((), (n_queries,)) or not (radii >= 0).all():
         raise refuse("radius", radius, "a number of at least 0, or one for each query")
-    return radii
+    return np.full(n_queries, radii)
 
 
 def _ragged(values: np.ndarray, starts: list[int]) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.arrays import as_numbers
 from .._core.blocks import map_blocks
-from .._core.inputs import as_numbers
 from .._core.jit import inline, kernel
 from .._core.rows import Rows, row_window
 from .._distance.collectors import Found
@@ -80,11 +80,13 @@ def _custom_weights(rule: Callable[..., Any], distances: np.ndarray) -> np.ndarr
     weights = np.array(as_numbers(rule(distances), "weights"), np.float64, order="C")
     if weights.shape != distances.shape:
         raise ValueError(f"weights returned shape {weights.shape}, not {distances.shape}.")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("weights returned a value that is negative, NaN or infinite.")
-    if not weights.any(axis=1).all():
+    if not (weights >= 0).all():
+        raise ValueError("weights returned a value that is negative or NaN.")
+    heaviest = weights.max(axis=1, keepdims=True)
+    if not heaviest.all():
         raise ValueError("weights returned zero for all the neighbors of some sample.")
-    return weights
+    # Infinite weights, as 1 / distance gives to exact matches, share the whole say.
+    return np.divide(weights, heaviest, out=np.ones_like(weights), where=weights < heaviest)
 
 
 class Poll(NamedTuple):

@@ -29,7 +29,7 @@ def test_curve_holds_the_inertias_in_order():
     assert list(curve.inertias) == [KMeans(k, random_state=0).fit(X).inertia_ for k in curve.ks]
 
 
-@pytest.mark.parametrize("ks", [[1, 2], [0, 1, 2], [1, 2, 99], [1, 2, 2.5]])
+@pytest.mark.parametrize("ks", [[1, 2], [0, 1, 2], [1, 2, 99], [1, 2, 2.5], 5])
 def test_bad_ks(ks):
     with pytest.raises(ValueError, match="'ks'"):
         elbow(np.eye(5), ks)

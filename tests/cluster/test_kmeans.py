@@ -156,8 +156,48 @@ def test_edited_centres_take_effect_or_raise():
     model.cluster_centers_[0] = 20
     assert model.predict([[19]]) == [0]
     model.cluster_centers_ = np.zeros((2, 3))
-    with pytest.raises(ValueError, match="cluster_centers_"):
+    with pytest.raises(ValueError, match="the model has 3 features"):
         model.predict([[19]])
+    by_hand = KMeans()
+    by_hand.cluster_centers_ = np.array([[0], [9]])
+    assert by_hand.predict([[7]]) == [1]
+
+
+@pytest.mark.kernel
+@STORES
+@pytest.mark.parametrize("origin", [1.7e12, 1.7e15])
+def test_timestamps_beside_zeros(origin, store):
+    days = np.arange(70_000) % 7
+    X = np.r_[origin + days, origin + 100 + days, np.zeros(20_000)][:, None]
+    model = KMeans(3, init=X[[0, 70_000, -1]], tol=0).fit(store(X))
+    assert_array_equal(model.cluster_centers_.ravel(), [origin + 3, origin + 103, 0])
+    assert model.inertia_ == 4 * 140_000
+
+
+@STORES
+@pytest.mark.parametrize("fill", [1e17, 9.96921e36])
+def test_fill_values_do_not_swamp_small_rows(fill, store):
+    X = store(np.r_[0, 1, 10, 11, np.full(5000, fill)][:, None])
+    model = KMeans(3, tol=0, random_state=0).fit(X)
+    assert sorted(model.cluster_centers_.ravel()) == [0.5, 10.5, fill]
+    model = KMeans(2, random_state=0).fit(X, sample_weight=np.arange(5004) < 4)
+    assert sorted(model.cluster_centers_.ravel()) == [0.5, 10.5]
+
+
+def test_huge_rows_leave_no_trace_in_the_cluster_that_they_left():
+    huge = 1e40 * np.random.default_rng(0).uniform(1, 1.1, 50)
+    X = np.r_[0.1, 0.3, huge, 1.5e40][:, None]
+    model = KMeans(2, init=[[1e40], [1.6e40]], tol=0).fit(
+        X, sample_weight=np.r_[999, 999, [1] * 51]
+    )
+    assert model.cluster_centers_[0] == pytest.approx(0.2)
+
+
+def test_storage_does_not_tip_ties():
+    for seed in range(250, 400):
+        X = np.random.default_rng(seed).integers(0, 5, (30, 3)) * 0.1 + [0, 0, 1e5]
+        dense, sparse = (KMeans(5, random_state=seed).fit(A) for A in (X, sp.csr_array(X)))
+        assert_array_equal(dense.cluster_centers_, sparse.cluster_centers_)
 
 
 def test_queries_keep_their_own_precision():
@@ -174,7 +214,9 @@ def test_callable_init_and_feature_names():
     assert_array_equal(model.labels_, KMeans(2, init=X[:2]).fit_predict(X))
 
 
-@pytest.mark.parametrize("init", [np.zeros((3, 3)), np.zeros((2, 2)), [[np.nan] * 3] * 2, "x", 5])
+@pytest.mark.parametrize(
+    "init", [np.zeros((3, 3)), np.zeros((2, 2)), [[np.nan] * 3] * 2, "x", 5, [[1], []]]
+)
 def test_bad_init(init):
     with pytest.raises(ValueError, match="init"):
         KMeans(2, init=init).fit(np.eye(3))

@@ -65,6 +65,34 @@ def test_a_bad_column_is_named(frame, column, message):
         read_matrix(frame({"a": [1, 2], "b": column}))
 
 
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pd.to_datetime(["1970-01-02"]).astype("category"), 86400),
+        ([dt.date(1970, 1, 2)], 86400),
+        (np.array([500], "M8[ns]"), 5e-7),
+        (pd.Categorical([7]), 7),
+    ],
+)
+def test_wrapped_pandas_values(column, expected):
+    assert read_matrix(pd.DataFrame({"a": column})).rows == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [(pd.DataFrame({"a": [0], 1: [9]}), "all strings"), (pl.LazyFrame({"a": [1]}), "collect")],
+)
+def test_unusable_tables(table, message):
+    with pytest.raises(TypeError, match=message):
+        read_matrix(table)
+
+
+@FRAMES
+def test_label_columns_keep_their_own_types(frame):
+    classes, _ = read_labels(frame({"a": [3, 1], "b": [True, False], "c": ["x", "y"]}), 2)
+    assert [labels.tolist() for labels in classes] == [[1, 3], [False, True], ["x", "y"]]
+
+
 def test_nullable_and_float32_columns():
     table = pd.DataFrame({"a": pd.array([1, 2], "Int64"), "b": [True, False]})
     assert_array_equal(read_matrix(table).rows, [[1, 1], [2, 0]])
@@ -85,7 +113,12 @@ def test_a_changed_type_names_the_column(frame):
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        ([[1, 2], [3]], "X must hold only numbers"),
+        ([[1, 2], [3]], "X is not a regular array"),
+        (np.array([[np.datetime64("NaT"), 1]], object), "holds times"),
+        (pa.table({"a": pa.array([1, None, 5]).dictionary_encode()}), "NaN in row 1"),
+        (pd.DataFrame({"a": pd.to_datetime(["2020", None]).astype("category")}), "NaN in row 1"),
+        (pd.DataFrame({"a": [1 + 1j]}), "Column 'a' of X is complex"),
+        (pl.DataFrame({"a": np.eye(2)}), "Column 'a' of X holds arrays"),
         ([["a"]], "strings"),
         ([1, 2], "Reshape"),
         (np.ma.masked_equal([[1, 2]], 2), "masked"),
@@ -123,14 +156,26 @@ def test_string_labels(wrap):
 
 
 @pytest.mark.parametrize(
-    "y", [["a", np.nan], ["a", None], ["a", 1], [0.5, 1], [np.nan, 1], pd.Series(["a", None]), [1]]
+    "y",
+    [
+        ["a", np.nan],
+        ["a", None],
+        ["a", 1],
+        [0.5, 1],
+        [np.nan, 1],
+        pd.Series(["a", None]),
+        [1],
+        np.ma.masked_equal([0, 9], 9),
+        np.array(["2020", "NaT"], "M8[D]"),
+        pa.array(["a", None]).dictionary_encode(),
+    ],
 )
 def test_bad_labels(y):
     with pytest.raises(ValueError, match="y"):
         read_labels(y, 2)
 
 
-@pytest.mark.parametrize("bad", [[1, np.nan], [1, np.inf], ["a", "b"], [1, 2, 3]])
+@pytest.mark.parametrize("bad", [[1, np.nan], [1, np.inf], [1, 1e308], ["a", "b"], [1, 2, 3]])
 def test_bad_values_and_weights(bad):
     with pytest.raises(ValueError, match="y"):
         read_values(bad, 2)

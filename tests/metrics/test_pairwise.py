@@ -45,6 +45,16 @@ def test_dtype_and_mixed_storage():
     assert_array_equal(pairwise_distances(sp.csr_array(X), X.astype("f8")), naive.distances(X, X))
 
 
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_cosine_of_a_tiny_row(store):
+    X = store(np.array([[1e-170, 0], [1, 0], [0, 1]]))
+    assert_allclose(pairwise_distances(X, metric="cosine")[0], [0, 0, 1], atol=1e-15)
+
+
+def test_squared():
+    assert pairwise_distances([[0]], [[3]], squared=True) == 9
+
+
 def test_precomputed_is_returned_as_it_is():
     assert_array_equal(pairwise_distances(1 - np.eye(3), metric="precomputed"), 1 - np.eye(3))
 

@@ -122,9 +122,20 @@ def test_editing_fitted_attributes_takes_effect_or_raises():
     model = KNeighborsClassifier(1).fit([[0], [1]], [0, 1])
     model.classes_ = np.array(["no", "yes"])
     assert model.predict([[1]]) == ["yes"]
-    for name in ("effective_metric_", "n_samples_fit_", "n_features_in_"):
+    for name in ("effective_metric_", "n_samples_fit_"):
         with pytest.raises(AttributeError):
             setattr(model, name, 7)
+    model.n_features_in_ = 2
+    with pytest.raises(ValueError, match="n_features_in_ is 2"):
+        model.predict([[1, 1]])
+
+
+def test_infinite_weights_share_the_vote():
+    with np.errstate(divide="ignore"):
+        found = KNeighborsRegressor(weights=lambda d: 1 / d).fit(X, LABELS).predict(np.r_[X, Q])
+    assert_allclose(
+        found, KNeighborsRegressor(weights="distance").fit(X, LABELS).predict(np.r_[X, Q])
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,6 +147,7 @@ def test_editing_fitted_attributes_takes_effect_or_raises():
         ({"metric_params": {"w": np.ones(6)}}, "'w'"),
         ({"metric": "precomputed"}, "Negative"),
         ({"p": 0}, "'p'"),
+        ({"p": 0.001}, "overflow"),
         ({"weights": lambda d: d[:, :1]}, "weights returned shape"),
         ({"weights": lambda d: 0 * d}, "weights returned zero"),
         ({"weights": lambda d: np.nan * d}, "NaN"),

@@ -3,7 +3,16 @@
 Vectors take `+ - * / & |` and `< <= > !=`, with each other and with scalars.
 """
 
-from .arithmetic import absolute, add_pair_products, fma, maximum, minimum, sqrt, where
+from .arithmetic import (
+    absolute,
+    add_pair_products,
+    fma,
+    maximum,
+    minimum,
+    product_error,
+    sqrt,
+    where,
+)
 from .elementary import exp, log, power, rint
 from .lanes import (
     bits,

@@ -88,6 +88,16 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Lowering:
     return _lanewise(emit, a, b, c)
 
 
+@intrinsic
+def product_error(typing: Any, a: Any, b: Any) -> Lowering:
+    """Return exactly what rounding takes from `a * b`. Slow without hardware for `fma`."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return call_llvm(builder, "fma", a.type, [a, b, builder.fneg(builder.fmul(a, b))])
+
+    return _lanewise(emit, a, b)
+
+
 def _choose(comparison: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         compare = builder.icmp_signed if _is_integer(a) else builder.fcmp_ordered

@@ -1,0 +1,43 @@
+"""Array-likes as NumPy arrays, without letting a missing value pass for data."""
+
+from typing import Any
+
+import numpy as np
+
+
+def as_array(data: Any, argument: str) -> np.ndarray:
+    """Return `np.asarray(data)`, unless that would fill in masked or null values."""
+    if type(data) is np.ndarray:
+        return data
+    n_nulls = getattr(data, "null_count", None)
+    if (np.ma.isMaskedArray(data) and np.ma.is_masked(data)) or (type(n_nulls) is int and n_nulls):
+        raise ValueError(f"{argument} has masked or null values. Impute or drop them first.")
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{argument} is not a regular array: {error}") from None
+
+
+def as_numbers(data: Any, argument: str) -> np.ndarray:
+    """Return array-like `data` as an array of a real or a time type."""
+    array = as_array(data, argument)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {argument} is complex.")
+    if array.dtype.kind in "USTV":
+        raise ValueError(f"{argument} must hold only numbers, not strings or records.")
+    if array.dtype != object:
+        return array
+    # NumPy would cast these to their raw counts, or drop their imaginary parts.
+    misread = (np.datetime64, np.timedelta64, np.complexfloating)
+    if any(issubclass(kind, misread) for kind in set(map(type, array.flat))):
+        raise ValueError(f"{argument} holds times or complex numbers among other objects.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{argument} must hold only numbers: {error}") from None
+
+
+def time_to_seconds(times: np.ndarray) -> np.ndarray:
+    """Return durations in seconds, and datetimes in seconds since 1970 began in UTC."""
+    elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+    return elapsed / np.timedelta64(1, "s")

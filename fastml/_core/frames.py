@@ -1,0 +1,79 @@
+"""pandas, Polars and Arrow tables as arrays."""
+
+import datetime
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .arrays import as_numbers, time_to_seconds
+from .schema import NUMBER, Schema, time_kind
+
+
+def is_frame(data: Any) -> bool:
+    """Tell whether `data` is a table."""
+    return nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_polars_lazyframe(data)
+
+
+def as_frame(data: Any, argument: str) -> Any:
+    """Return a table as a narwhals DataFrame."""
+    frame = nw.from_native(data)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame. Call its collect() first.")
+    return frame
+
+
+def _is_number(dtype: Any) -> bool:
+    return dtype.is_numeric() or dtype == nw.Boolean
+
+
+def _present_values(column: Any) -> np.ndarray:
+    """Return the values of a column without nulls, dates and times as NumPy's."""
+    if column.dtype == nw.Datetime and column.dtype.time_zone:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    values = column.to_numpy()
+    if values.dtype == object and all(type(value) is datetime.date for value in values):
+        return values.astype("M8[D]")
+    return values
+
+
+def _read_column(column: Any, argument: str) -> tuple[np.ndarray, str]:
+    """Return a column as float64, with NaN for nulls, and its kind."""
+    if _is_number(column.dtype):
+        return column.cast(nw.Float64).to_numpy(), NUMBER
+    name, is_present = f"Column {column.name!r} of {argument}", ~column.is_null()
+    numbers = np.full(len(column), np.nan)
+    if not is_present.any():
+        return numbers, NUMBER
+    values = _present_values(column.filter(is_present))
+    if values.dtype.kind in "OUS" and any(isinstance(value, str | bytes) for value in values):
+        raise ValueError(f"{name} holds strings. Encode it first, for example with OneHotEncoder.")
+    values = as_numbers(values, name)
+    if values.ndim != 1:
+        raise ValueError(f"{name} holds arrays. Give each of their elements a column.")
+    kind = time_kind(values.dtype)
+    numbers[is_present.to_numpy()] = time_to_seconds(values) if kind else values
+    return numbers, kind or NUMBER
+
+
+def _names(columns: list[Any], argument: str) -> tuple[str, ...] | None:
+    are_strings = [isinstance(name, str) for name in columns]
+    if any(are_strings) and not all(are_strings):
+        raise TypeError(f"The column names of {argument} must be all strings or none.")
+    return tuple(columns) if all(are_strings) else None
+
+
+def read_frame(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
+    """Return a table's values as one numeric array, and its schema."""
+    frame = as_frame(data, argument)
+    dtypes = frame.schema
+    schema = Schema(len(dtypes), _names(list(dtypes), argument))
+    if dtypes and all(map(_is_number, dtypes.values())):
+        values = frame.to_numpy()
+        if values.dtype.kind in "fiub":
+            return values, schema
+    values, kinds = np.empty(frame.shape, order="F"), []
+    for j, column in enumerate(frame.iter_columns()):
+        values[:, j], kind = _read_column(column, argument)
+        kinds.append(kind)
+    return values, schema._replace(kinds=tuple(kinds)) if set(kinds) - {NUMBER} else schema
