@@ -44,12 +44,9 @@ def _largest_magnitude(values: np.ndarray) -> float:
     largest = poison = simd.broadcast(0.0, 32)
     for i in range(0, len(values), 32):
         part = simd.convert(simd.load_within(values, i, 32), np.float64)
-        largest = simd.maximum(largest, simd.absolute(part))
+        largest = simd.maximum(simd.absolute(part), largest)
         poison = simd.fma(part, 0.0, poison)
-    result = 0.0
-    for i in range(32):
-        result = simd.maximum(result, simd.lane(largest, i))
-    return result + simd.lane_sum(poison)
+    return simd.lane_max(largest) + simd.lane_sum(poison)
 
 
 def _float_type(dtype: np.dtype) -> type:

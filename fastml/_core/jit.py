@@ -16,6 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from .cache import KernelCache
+from .compilers import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,7 +26,11 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": False,
     "no_cfunc_wrapper": True,
 }
-_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED = _OPTIONS | {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit the lock for ever.
@@ -38,7 +43,7 @@ if hasattr(os, "register_at_fork"):
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first call, cached on disk, to run without the GIL."""
-    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher: Any = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
     dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(Function, dispatcher)
 

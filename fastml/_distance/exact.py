@@ -17,6 +17,7 @@ from .metrics import (
     Minkowski,
     SquaredEuclidean,
     merge,
+    merge_lanes,
     root,
     step,
     step_cost,
@@ -37,14 +38,6 @@ def features(rows: np.ndarray, i: int, first: int) -> Vector:
     return simd.convert(simd.load_within(rows, (i, first), STREAMS), np.float64)
 
 
-@inline
-def _merged(metric: Metric, totals: Vector) -> float:
-    total = simd.lane(totals, 0)
-    for stream in range(1, STREAMS):
-        total = merge(metric, total, simd.lane(totals, stream))
-    return total
-
-
 @generic
 def _total(
     left: np.ndarray, i: int, u: float, right: np.ndarray, j: int, v: float, metric: Metric
@@ -60,7 +53,7 @@ def _total(
     totals = simd.broadcast(0.0, STREAMS)
     for first in range(0, left.shape[1], STREAMS):
         totals = step(metric, totals, features(left, i, first) * u, features(right, j, first) * v)
-    return _merged(metric, totals)
+    return merge_lanes(metric, totals)
 
 
 @_total.register
@@ -79,7 +72,7 @@ def _sparse_total(
         totals = step(metric, totals, spot * (a * u * has_a), spot * (b * v * has_b))
         p += has_a
         q += has_b
-    return _merged(metric, totals)
+    return merge_lanes(metric, totals)
 
 
 @generic

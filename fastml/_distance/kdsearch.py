@@ -152,7 +152,7 @@ def _cut_for(totals: np.ndarray, size: int, wanted: int, limit: float) -> float:
         part = simd.load(totals, first, LEAF_LANES)
         lows = simd.minimum(lows, part)
         highs = simd.maximum(highs, simd.where(part <= limit, part, 0.0))
-    low, high = simd.lane_min(lows), -simd.lane_min(0.0 - highs)
+    low, high = simd.lane_min(lows), simd.lane_max(highs)
     if wanted == 1:
         return low
     for _ in range(_HALVINGS):

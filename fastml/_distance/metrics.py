@@ -87,6 +87,17 @@ def _chebyshev_merge(metric: Chebyshev, first: Any, second: Any) -> Any:
 
 
 @generic
+def merge_lanes(metric: Metric, totals: Vector) -> float:
+    """Return what `merge` gives over the lanes, from first to last."""
+    return simd.ordered_sum(totals)
+
+
+@merge_lanes.register
+def _chebyshev_merge_lanes(metric: Chebyshev, totals: Vector) -> float:
+    return simd.lane_max(totals)
+
+
+@generic
 def remainder(metric: Metric, whole: Vector, part: Vector) -> Vector:
     """Return the total over the features outside `part`, or less if it is unknown."""
     return whole - part

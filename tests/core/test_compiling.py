@@ -91,3 +91,21 @@ def test_storage_does_not_add_signatures():
         print(len(_predictor._assign.signatures))
     """
     assert run_python(code) == "1"
+
+
+def test_users_compiled_code_can_call_a_cached_kernel():
+    code = """
+        import numba, numpy as np
+        from fastml._distance.brute import scan
+        from fastml._distance.collectors import Found, Nearest, finish
+        from fastml._distance.metrics import Euclidean
+
+        @numba.njit
+        def nearest_to_last(rows, found):
+            scan(Euclidean(), rows[-1:].copy(), rows, 0, len(rows) - 1, found)
+            finish(found, 0)
+            return found.out.indices[0, 0]
+
+        print(nearest_to_last(np.array([[0.0], [5], [9], [6]]), Nearest.into(Found.empty(1, 1), 1)))
+    """
+    assert [run_python(code), run_python(code)] == ["1", "1"]

@@ -21,11 +21,13 @@ from .lanes import (
     convert,
     count_bits,
     lane,
+    lane_max,
     lane_min,
     lane_sum,
     low_bits,
     lowest_bit,
     natural,
+    ordered_sum,
     reinterpret,
     slide,
 )

@@ -82,11 +82,11 @@ def slide(typing: Any, vector: Any, last: Any) -> Lowering:
     return vector(vector, vector.dtype), generate
 
 
-def _reduction(vector: Any, name: str, flag: str, *start: float) -> Lowering:
+def _reduction(vector: Any, name: str, flags: Any, *start: float) -> Lowering:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = args[0].type
         operands = [*map(kind.element, start), args[0]]
-        return call_llvm(builder, name, kind.element, operands, kind, fastmath=(flag,))
+        return call_llvm(builder, name, kind.element, operands, kind, fastmath=flags)
 
     return vector.dtype(vector), generate
 
@@ -94,13 +94,25 @@ def _reduction(vector: Any, name: str, flag: str, *start: float) -> Lowering:
 @intrinsic
 def lane_sum(typing: Any, vector: Any) -> Lowering:
     """Return the sum of float lanes, in whichever fixed order is fastest."""
-    return _reduction(vector, "vector.reduce.fadd", "reassoc", -0.0)
+    return _reduction(vector, "vector.reduce.fadd", ["reassoc"], -0.0)
+
+
+@intrinsic
+def ordered_sum(typing: Any, vector: Any) -> Lowering:
+    """Return the sum of float lanes, from first to last."""
+    return _reduction(vector, "vector.reduce.fadd", [], -0.0)
+
+
+@intrinsic
+def lane_max(typing: Any, vector: Any) -> Lowering:
+    """Return the largest of float lanes, none of which may be NaN."""
+    return _reduction(vector, "vector.reduce.fmax", ["nnan"])
 
 
 @intrinsic
 def lane_min(typing: Any, vector: Any) -> Lowering:
     """Return the smallest of float lanes, none of which may be NaN."""
-    return _reduction(vector, "vector.reduce.fmin", "nnan")
+    return _reduction(vector, "vector.reduce.fmin", ["nnan"])
 
 
 @intrinsic
