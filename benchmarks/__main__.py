@@ -58,6 +58,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--name", default="", help="a pytest -k expression, such as knn")
     parser.add_argument("--alone", action="store_true", help="time fastml without its peers")
+    parser.add_argument("--peers", type=Path, help="take the peers' times from a saved run")
     parser.add_argument("--save", type=Path, help="write the run to this JSON file")
     parser.add_argument("--compare", type=Path, help="show changes from a saved run")
     parser.add_argument("--docs", action="store_true", help="rewrite docs/benchmarks.md")
@@ -65,8 +66,15 @@ def main():
     if options.docs and (options.name or options.alone):
         parser.error("--docs needs a whole run")
     saved = options.compare and json.loads(options.compare.read_text())
+    peers = options.peers and json.loads(options.peers.read_text())
     installed = [name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)]
-    run = _measure(installed[:1] if options.alone else installed, options.name)
+    run = _measure(installed[:1] if options.alone or peers else installed, options.name)
+    if peers:
+        cases = {(entry["table"], entry["case"]) for entry in run["entries"]}
+        theirs = (e for e in peers["entries"] if e.get("library", "fastml") != "fastml")
+        run["entries"] += [e for e in theirs if (e["table"], e["case"]) in cases]
+        run["versions"] = peers["versions"]
+        run["date"] += f", with the peers' times from a separate run on {peers['date']}"
     if options.save:
         options.save.write_text(json.dumps(run, indent=1))
     print(tables := report.tables(run["entries"]))

@@ -1,4 +1,4 @@
-"""Numba's pipeline with less LLVM work, which takes a third off the first call.
+"""Numba's pipeline with less LLVM work, which takes over a quarter off the first call.
 
 Numba optimises every function twice and makes machine code of it, with all that it
 calls, so a helper four calls deep goes through LLVM ten times. Here only kernels do, once.

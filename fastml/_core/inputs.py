@@ -17,7 +17,6 @@ from .sparse import is_sparse, read_sparse
 
 # Squares of values in this range, and sums of them, stay well inside float64.
 LARGEST, SMALLEST = 1e100, 1e-100
-# A block that was just copied is still in the second-level cache for its check.
 _COPY_BYTES = 2**19
 
 
@@ -57,7 +56,7 @@ def _copy(array: np.ndarray, n_jobs: int | None) -> np.ndarray:
     dtype = np.dtype(_float_type(array.dtype))
     require_memory(array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows.")
     copy = np.empty(array.shape, dtype)
-    # Columns are turned into rows in pieces that fit the cache.
+    # Columns are turned into rows in pieces that fit the second-level cache.
     piece = len(copy) if array.flags.c_contiguous else _COPY_BYTES // copy.strides[0] + 8
 
     def fill(rows: slice) -> None:

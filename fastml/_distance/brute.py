@@ -24,6 +24,8 @@ from .tiles import FLOAT_LANES, STRIP_ROWS, WORD_LANES
 _CHUNK_FEATURES = 2**17
 # Queries that share the encoding of each chunk.
 _BLOCK_QUERIES = 2048
+# The most that their codes, panels and lists of neighbours may take.
+_BLOCK_BYTES = 2**23
 # Nanoseconds of set-up that a screen must earn back.
 _SCREEN_COST = 150_000
 # Threads share the references, not the queries, given few queries and this many features
@@ -114,7 +116,7 @@ class BruteIndex(NamedTuple):
     def query_cost(self, k: int) -> float:
         """Return rough nanoseconds for one query of a large batch."""
         feature_cost = 0.004 if uses_lattice(*self) else step_cost(self.metric)
-        screening = self.shape[0] * (0.04 + row_width(self.rows) * feature_cost)
+        screening = self.shape[0] * (0.07 + row_width(self.rows) * feature_cost)
         n_settled = k * (1 + np.log(self.shape[0] / k))
         return screening + n_settled * (30 + pair_cost(self.metric, self.rows))
 
@@ -124,9 +126,8 @@ class BruteIndex(NamedTuple):
             lanes = at_most = FLOAT_LANES
         else:
             lanes = WORD_LANES if uses_lattice(*self) else FLOAT_LANES
-            at_most = max(min(_BLOCK_QUERIES, 2**22 // self.shape[1]), lanes)
-            if self.shape[0] < _BLOCK_QUERIES:
-                at_most *= 8
+            at_most = _BLOCK_QUERIES * (8 if self.shape[0] < _BLOCK_QUERIES else 1)
+            at_most = max(min(at_most, _BLOCK_BYTES // (4 * self.shape[1] + 16 * k)), lanes)
         if not isinstance(self.rows, Csr) and self._is_sharded(n_queries, k):
             return [slice(0, n_queries)]
         at_least = max(min(n_queries // 4, at_most // 2), lanes // 2)

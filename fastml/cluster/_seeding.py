@@ -102,7 +102,7 @@ def _draw(cover: _Cover, fractions: np.ndarray) -> np.ndarray | None:
     targets = fractions * ends[-1]
     panels = np.minimum(ends.searchsorted(targets, "right"), ends.searchsorted(ends[-1]))
     targets -= np.where(panels > 0, ends[panels - 1], 0)
-    picks = np.empty(len(targets), np.intp)
+    picks = panels * cover.limits.shape[1]
     _find_points(cover, panels, targets, picks)
     return picks
 
