@@ -53,9 +53,9 @@ class Estimator(BaseEstimator):
             name = type(self).__name__
             raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 
-    def _read_training(self, X: Any) -> Matrix:
+    def _read_training(self, X: Any, widest_shared: float = np.inf) -> Matrix:
         check_jobs(self.n_jobs)
-        return read_matrix(X, "X", self.n_jobs, sets_scale=True)
+        return read_matrix(X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared)
 
     def _read_query(self, X: Any) -> Rows:
         self._check_fitted()

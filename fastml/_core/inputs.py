@@ -34,7 +34,7 @@ class Matrix(NamedTuple):
         if isinstance(self.rows, Csr):
             data, indices, indptr = (frozen(part.copy()) for part in self.rows[:3])
             return Csr(data, indices, indptr, self.rows.shape)
-        return _copy(self.rows, n_jobs)
+        return _copy(self.rows, n_jobs)[0]
 
 
 @kernel
@@ -52,20 +52,22 @@ def _float_type(dtype: np.dtype) -> type:
     return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
 
 
-def _copy(array: np.ndarray, n_jobs: int | None) -> np.ndarray:
+def _copy(array: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
+    """Return a copy as rows, and the `_largest_magnitude` of each of its pieces."""
     dtype = np.dtype(_float_type(array.dtype))
     require_memory(array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows.")
     copy = np.empty(array.shape, dtype)
-    # Columns are turned into rows in pieces that fit the second-level cache.
-    piece = len(copy) if array.flags.c_contiguous else _COPY_BYTES // copy.strides[0] + 8
+    rows, piece, peaks = frozen(copy), _COPY_BYTES // copy.strides[0] + 8, []
 
-    def fill(rows: slice) -> None:
-        for start in range(rows.start, rows.stop, piece):
-            part = slice(start, min(start + piece, rows.stop))
+    def fill(block: slice) -> None:
+        # In pieces that are still in the second-level cache when they are checked.
+        for start in range(block.start, block.stop, piece):
+            part = slice(start, min(start + piece, block.stop))
             copy[part] = array[part]
+            peaks.append(_largest_magnitude(rows[part].reshape(-1)))
 
     map_blocks(fill, split(len(copy), 0.1 * copy.strides[0]), n_jobs)
-    return frozen(copy)
+    return rows, peaks
 
 
 def _check_shape_and_type(data: Any, argument: str) -> None:
@@ -120,12 +122,15 @@ def read_matrix(
     n_jobs: int | None = None,
     *,
     sets_scale: bool = False,
+    widest_shared: float = np.inf,
     check_columns: Callable[[Schema], None] | None = None,
 ) -> Matrix:
     """Check `data` and return it as rows, copied only if its storage needs that.
 
     Data that `sets_scale` for a model is refused if all its squares would underflow.
+    Dense rows wider than `widest_shared` are always copied, in the pass that checks them.
     """
+    peaks = None
     if type(data) is not np.ndarray and is_sparse(data):
         _check_shape_and_type(data, argument)
         rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs)
@@ -133,13 +138,17 @@ def read_matrix(
     else:
         array, schema = _read_dense(data, argument)
         is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
-        is_ready = is_ready and array.flags.aligned
-        matrix = Matrix(frozen(array) if is_ready else _copy(array, n_jobs), schema, is_ready)
+        if is_ready and array.flags.aligned and schema.width <= widest_shared:
+            matrix = Matrix(frozen(array), schema, True)
+        else:
+            copy, peaks = _copy(array, n_jobs)
+            matrix = Matrix(copy, schema, False)
     if check_columns:
         check_columns(matrix.schema)
     values = stored_values(matrix.rows)
-    blocks = split(len(values), 0.04 * values.itemsize)
-    peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+    if peaks is None:
+        blocks = split(len(values), 0.04 * values.itemsize)
+        peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
     if not all(peak <= LARGEST for peak in peaks):
         raise _bad_value_error(matrix, values, argument)
     if sets_scale and 0 < max(peaks, default=0) < SMALLEST:

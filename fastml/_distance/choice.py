@@ -12,7 +12,7 @@ from .kdtree import KdTree
 from .metrics import Cosine, Hamming, Metric
 
 _ALWAYS_TREE_FEATURES = 7
-_NEVER_TREE_FEATURES = 64
+MOST_TREE_FEATURES = 64
 _FEWEST_PROBED_ROWS = 2048
 _PROBE_SHARE = 32
 _PROBE_QUERIES = 16
@@ -23,7 +23,7 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
     n_rows, n_features = rows.shape
     if n_features <= _ALWAYS_TREE_FEATURES:
         return True
-    if n_features > _NEVER_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
+    if n_features > MOST_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
         return False
     k = min(k, 64)
     stride = max(min(_PROBE_SHARE, n_rows // _FEWEST_PROBED_ROWS), n_rows // 2**15) | 1

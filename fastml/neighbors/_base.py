@@ -13,7 +13,7 @@ from .._core.estimator import Estimator
 from .._core.inputs import Matrix, read_matrix
 from .._core.parameters import check_choice, check_integer, check_real, refuse
 from .._core.rows import Csr, Rows, to_scipy
-from .._distance.choice import build_index
+from .._distance.choice import MOST_TREE_FEATURES, build_index
 from .._distance.kdtree import KdTree
 from .._distance.names import PRECOMPUTED, effective_metric, make_metric
 from .._distance.precomputed import PrecomputedIndex, check_distances
@@ -81,6 +81,11 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         """Number of training rows."""
         self._check_fitted()
         return self._index.shape[0]
+
+    def _read_references(self, X: Any) -> Matrix:
+        # Brute force keeps the rows as they are, so their check can make its copy too.
+        is_tree = self.algorithm in ("kd_tree", "ball_tree")
+        return self._read_training(X, np.inf if is_tree else MOST_TREE_FEATURES)
 
     def _checked_metric(self) -> tuple[str, dict[str, Any]]:
         if not isinstance(self.metric_params, dict | None):

@@ -71,7 +71,7 @@ class KNeighborsClassifier(ClassifierMixin, SupervisedNeighbors):
         self
         """
         self._check_weights()
-        data = self._read_training(X)
+        data = self._read_references(X)
         classes, codes = read_labels(y, data.rows.shape[0])
         return self._fit_index(
             data,

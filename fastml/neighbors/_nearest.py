@@ -99,7 +99,7 @@ class NearestNeighbors(NeighborsBase):
         """
         if self.radius is not None:
             check_real("radius", self.radius)
-        return self._fit_index(self._read_training(X))
+        return self._fit_index(self._read_references(X))
 
     def _within(self, X: Any, radius: Any, sort_results: bool) -> Neighborhoods:
         queries = self._queries(X)

@@ -53,7 +53,7 @@ class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
         self
         """
         self._check_weights()
-        data = self._read_training(X)
+        data = self._read_references(X)
         return self._fit_index(data, _values=read_values(y, data.rows.shape[0]))
 
     def predict(self, X: Any) -> np.ndarray:

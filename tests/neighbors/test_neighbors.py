@@ -112,6 +112,15 @@ def test_precomputed_dense_and_sparse():
         model.kneighbors(-naive.distances(Q, X))
 
 
+def test_wide_rows_are_checked_and_copied_in_one_pass():
+    rows = blobs(3000, 70)[0]
+    model, last = NearestNeighbors(n_neighbors=1).fit(rows), rows[-1:].copy()
+    rows[-1, -1] = np.nan
+    assert_array_equal(model.kneighbors(last), [[[0]], [[2999]]])
+    with pytest.raises(ValueError, match="NaN in row 2999, column 69"):
+        model.fit(rows)
+
+
 def test_dense_and_sparse_mix():
     expected = NearestNeighbors().fit(X).kneighbors(Q)
     assert_array_equal(NearestNeighbors().fit(sp.csc_array(X)).kneighbors(Q), expected)
