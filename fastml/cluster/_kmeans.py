@@ -217,6 +217,7 @@ class KMeans(
                     centres = self._first_centres(points, weights, random)
                     run = Lloyd(points, weights, centres, self.n_jobs)
                     outcome = self._converge(run, schema, progress, count_step)
+                # The same clusters in another order differ only by rounding.
                 if best is None or outcome.inertia < best.inertia * (1 - SLACK):
                     best = outcome
                 if progress.should_stop:
