@@ -1,6 +1,6 @@
 # Each target makes its own virtual environment, named after the extra that it installs.
 PYTHON ?= python3
-BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx')
+BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -name '*.pxd')
 ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
 KERNEL_TESTS := -m pytest -q -n auto -m kernel
 
@@ -47,7 +47,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
 	.venv-lint/bin/mypy
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(filter %.pyx,$(BUILD_INPUTS))
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
 	.venv-lint/bin/lint-imports
 
 bench: .venv-bench/installed

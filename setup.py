@@ -27,5 +27,5 @@ folder = "build/checked" if checked else "build/fast"
 
 setup(
     ext_modules=cythonize(extensions, compiler_directives=directives, build_dir=folder),
-    options={"build": {"build_base": folder}},
+    options={"build": {"build_base": folder}, "build_ext": {"parallel": os.cpu_count()}},
 )

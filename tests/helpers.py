@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -7,10 +8,25 @@ import numpy as np
 
 import fastml
 
+SMALL = {"random_state": 0, "n_estimators": 7}
+
 
 def public_objects():
     families = (getattr(fastml, name) for name in fastml.__all__)
     return [getattr(family, name) for family in families for name in family.__all__]
+
+
+def make(kind, **parameters):
+    """Return a seeded estimator. Ensembles are small, and have members if they need them."""
+    accepted = inspect.signature(kind).parameters
+    defaults = {name: value for name, value in SMALL.items() if name in accepted}
+    if "early_stopping" in accepted:
+        defaults["max_iter"] = 20
+    if "estimators" in accepted:
+        role = "Classifier" if hasattr(kind, "predict_proba") else "Regressor"
+        tree = getattr(fastml.tree, f"DecisionTree{role}")
+        defaults["estimators"] = [("deep", tree(max_depth=5)), ("shallow", tree(max_depth=2))]
+    return kind(**defaults | parameters)
 
 
 def run_python(code, cwd=None, **environment):

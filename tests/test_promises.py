@@ -8,6 +8,7 @@ import importlib
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
-from .helpers import blobs, public_objects, run_python
+from fastml._trees.estimator import TreeModel
+from fastml.ensemble._panel import Panel
 
+from .helpers import blobs, make, public_objects, run_python
+
+ROOT = Path(__file__).parents[1]
 ESTIMATORS = [
     kind for kind in public_objects() if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
 ]
@@ -31,21 +36,41 @@ every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
 # The power of the features' unit that each method's answer carries.
 METHODS = {"predict": 0, "predict_proba": 0, "transform": 1, "kneighbors": 1}
 _SHUFFLED = "The check shuffles the rows, which changes what a seeded start draws."
+_DRAWN = "Weights are the odds of drawing a row, so they equal repeats only on average."
+WEIGHT_EXCUSES = {
+    "KMeans": _SHUFFLED,
+    "AdaBoostRegressor": _DRAWN,
+    "BaggingClassifier": _DRAWN,
+    "BaggingRegressor": _DRAWN,
+    "RandomForestClassifier": _DRAWN,
+    "RandomForestRegressor": _DRAWN,
+}
 EXCUSED_CHECKS = {
-    "KMeans": {
-        "check_sample_weight_equivalence_on_dense_data": _SHUFFLED,
-        "check_sample_weight_equivalence_on_sparse_data": _SHUFFLED,
+    name: {
+        f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
     }
+    for name, reason in WEIGHT_EXCUSES.items()
+}
+OF_TREES = [kind for kind in ESTIMATORS if issubclass(kind, TreeModel | Panel)]
+# Parameters that scikit-learn lacks.
+ADDED = {
+    "n_jobs": None,
+    "verbose": 0,
+    "categorical_features": "from_dtype",
+    "max_bins": None,
+    "voting": "soft",
 }
 X, Y = blobs(300, 7)
 # Whole multiples of 2**-10 survive float32, and a shift by 1.7e9, unrounded.
 X = np.round(X * 1024) / 1024
 
 
-def make(kind, **parameters):
-    if "random_state" in inspect.signature(kind).parameters:
-        parameters.setdefault("random_state", 0)
-    return kind(**parameters)
+def named(*words):
+    return [kind for kind in ESTIMATORS if kind.__name__.startswith(words)]
+
+
+# Those that cannot but draw rows, or deal them into folds.
+DRAWING = named("Bagging", "AdaBoostRegressor", "Stacking")
 
 
 def counterpart(kind):
@@ -56,6 +81,9 @@ def counterpart(kind):
 def answers(model, rows):
     found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
     assert found
+    if isinstance(model, Panel):
+        # It is made of predictions, which do not carry the features' unit.
+        del found["transform"]
     return {name: a[0] if isinstance(a, tuple) else a for name, a in found.items()}
 
 
@@ -65,7 +93,7 @@ def assert_same(found, expected, rtol=0.0, unit=1.0):
 
 
 @estimator_checks.parametrize_with_checks(
-    [kind() for kind in ESTIMATORS],
+    [make(kind) for kind in ESTIMATORS],
     expected_failed_checks=lambda model: EXCUSED_CHECKS.get(type(model).__name__, {}),
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -75,7 +103,12 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
-    assert kind().get_params() == {"n_jobs": None, **counterpart(kind)().get_params()}
+    ours, theirs = (
+        {name: p.default for name, p in inspect.signature(k).parameters.items()}
+        for k in (kind, counterpart(kind))
+    )
+    assert "n_jobs" in ours
+    assert ours == {name: ADDED[name] for name in ours if name not in theirs} | theirs
 
 
 @every_estimator
@@ -97,7 +130,8 @@ def test_column_names_follow_the_last_fit_and_edits(kind):
     assert not hasattr(model.fit(pd.DataFrame(columns(X)), Y).fit(X, Y), "feature_names_in_")
 
 
-@every_estimator
+# Trees meet ties even here, which scikit-learn breaks by chance: see their own tests.
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind not in OF_TREES])
 def test_1_exact_by_default(kind):
     ours, theirs = (answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind)))
     assert_same(ours, theirs, rtol=1e-9)
@@ -128,19 +162,21 @@ def test_3_a_huge_constant_column_changes_nothing(kind):
     assert_same(found, expected, rtol=1e-12)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(kind())])
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(make(kind))])
 def test_3_units_and_origin_of_targets(kind):
     expected = make(kind).fit(X, Y).predict(X)
     assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=1e-6)
     assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X), expected * 1e-9)
 
 
-@pytest.mark.parametrize("kind", WEIGHTED)
+@pytest.mark.parametrize("kind", sorted(set(WEIGHTED) - set(DRAWING), key=str))
 def test_4_weights_mean_repeats(kind):
+    options = {"bootstrap": False} if kind in named("RandomForest") else {}
+    options |= {"min_samples_leaf": 1, "max_iter": 3} if kind in named("Hist") else {}
     counts = np.random.default_rng(0).integers(4, size=len(X))
     spoiled = np.where(counts[:, None] == 0, 1e12, X)
-    weighted = make(kind).fit(spoiled, Y, sample_weight=counts)
-    repeated = make(kind).fit(np.repeat(X, counts, axis=0), np.repeat(Y, counts))
+    weighted = make(kind, **options).fit(spoiled, Y, sample_weight=counts)
+    repeated = make(kind, **options).fit(np.repeat(X, counts, axis=0), np.repeat(Y, counts))
     assert_same(answers(weighted, X), answers(repeated, X), rtol=1e-9)
 
 
@@ -203,7 +239,8 @@ def test_5_whole_numbers_are_floats(kind, rows):
 def test_5_float32_stays_float32(kind):
     model = make(kind).fit(X.astype("f4"), Y)
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
-    assert {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]} == {"float32"}
+    kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
+    assert kept == (set() if kind in OF_TREES else {"float32"})
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
@@ -211,7 +248,8 @@ def test_5_float32_stays_float32(kind):
 def test_5_sparse_stays_sparse(kind):
     # Dense, this would take 160 GB.
     rows = sp.random_array((20_000, 1_000_000), density=3e-6, format="csr", rng=0)
-    model = make(kind).fit(rows, np.arange(20_000) % 2)
+    # A tree could only peel these rows off one by one, so most labels are the same.
+    model = make(kind).fit(rows, np.arange(20_000) % (2000 if kind in OF_TREES else 2) == 0)
     assert all(len(answer) == 50 for answer in answers(model, rows[:50]).values())
 
 
@@ -241,6 +279,9 @@ def test_5_the_caller_may_reuse_its_arrays(kind, store, width):
     ],
 )
 def test_6_bad_input_is_named_and_loses_nothing(kind, rows, message):
+    if "NaN" in message and kind in OF_TREES:
+        assert all(np.isfinite(a).all() for a in answers(make(kind).fit(rows, Y), rows).values())
+        return
     model = make(kind).fit(X, Y)
     expected = answers(model, X)
     with pytest.raises(ValueError, match=message):
@@ -263,7 +304,7 @@ def test_6_columns_must_match(kind):
 
 @every_estimator
 def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind):
-    for name in kind().get_params():
+    for name in make(kind).get_params(deep=False):
         model = make(kind, **{name: "nonsense"})
         with pytest.raises(ValueError, match=name):
             model.fit(X, Y)
@@ -286,10 +327,11 @@ GUEST = """
     import multiprocessing, os, signal, threading
     import numba, numpy as np, threadpoolctl
     from {0.__module__} import {0.__name__} as Model
+    from tests.helpers import make
 
     def work(n_rows):
         X = np.random.default_rng(0).normal(size=(n_rows, 30))
-        model = Model(n_jobs=2).fit(X, X[:, 0] > 0)
+        model = make(Model, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
         (getattr(model, "predict", None) or model.kneighbors)(X)
 """
 
@@ -308,7 +350,7 @@ def test_7_fork_and_global_settings(kind):
     child.join()
     print(child.exitcode, settings() == before)
     """
-    assert run_python(GUEST.format(kind) + code) == "0 True"
+    assert run_python(GUEST.format(kind) + code, ROOT) == "0 True"
 
 
 @every_estimator
@@ -323,7 +365,7 @@ def test_7_ctrl_c_stops_the_work_and_spares_the_pool(kind):
         work(9000)
         print("stopped")
     """
-    assert run_python(GUEST.format(kind) + code) == "stopped"
+    assert run_python(GUEST.format(kind) + code, ROOT) == "stopped"
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if hasattr(kind, "set_callbacks")])

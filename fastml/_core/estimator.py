@@ -24,8 +24,10 @@ def check_seed(random_state: Any) -> np.random.RandomState:
         raise refuse("random_state", random_state, wanted) from None
 
 
-def column_attributes(schema: Schema) -> dict[str, Any]:
-    """Return the fitted attributes that describe the columns."""
+def column_attributes(schema: Schema | None) -> dict[str, Any]:
+    """Return the fitted attributes that describe the columns, if X has any."""
+    if schema is None:
+        return {}
     attributes = {"n_features_in_": schema.width, "_column_kinds": schema.kinds}
     if schema.names:
         return {**attributes, "feature_names_in_": np.array(schema.names, object)}
@@ -40,6 +42,14 @@ class Estimator(BaseEstimator):
     feature_names_in_: np.ndarray
     # The attribute whose presence means that the estimator is fitted.
     _fitted_attribute: ClassVar[str]
+    # Fitted attributes that one fit may set and the next may not.
+    _optional: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the `locals()` of `__init__` as the parameters, unchanged."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _model_width(self) -> int:
         """Return the number of features that the fitted arrays have."""
@@ -74,10 +84,9 @@ class Estimator(BaseEstimator):
         if seen != fitted:
             check_schema(seen, fitted, type(self).__name__)
 
-    def _become_fitted(self, schema: Schema, **attributes: Any) -> Self:
-        """Take on all fitted state in one step, which Ctrl-C cannot cut in two."""
-        state = dict(self.__dict__)
-        state.pop("feature_names_in_", None)
+    def _become_fitted(self, schema: Schema | None, **attributes: Any) -> Self:
+        """Replace all fitted state in one step, which Ctrl-C cannot cut in two."""
+        state = {name: value for name, value in vars(self).items() if name not in self._optional}
         self.__dict__ = state | column_attributes(schema) | attributes
         return self
 

@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables as arrays."""
 
 import datetime
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,6 +9,9 @@ import numpy as np
 
 from .arrays import as_numbers, time_to_seconds
 from .schema import NUMBER, Schema, time_kind
+
+# By column number: what turns a nominal column, and its name for errors, into numbers.
+Coders = Mapping[int, Callable[[Any, str], np.ndarray]]
 
 
 def is_frame(data: Any) -> bool:
@@ -38,9 +42,12 @@ def _present_values(column: Any) -> np.ndarray:
 
 
 def _read_column(column: Any, argument: str) -> tuple[np.ndarray, str]:
-    """Return a column as float64, with NaN for nulls, and its kind."""
+    """Return a column as numbers, with NaN for nulls, and its kind."""
     if _is_number(column.dtype):
-        return column.cast(nw.Float64).to_numpy(), NUMBER
+        values = column.to_numpy()
+        if values.dtype.kind not in "fiub":
+            values = column.cast(nw.Float64).to_numpy()
+        return values, NUMBER
     name, is_present = f"Column {column.name!r} of {argument}", ~column.is_null()
     numbers = np.full(len(column), np.nan)
     if not is_present.any():
@@ -63,17 +70,24 @@ def _names(columns: list[Any], argument: str) -> tuple[str, ...] | None:
     return tuple(columns) if all(are_strings) else None
 
 
-def read_frame(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
+def frame_schema(frame: Any, argument: str) -> Schema:
+    """Return the width and the names of a narwhals DataFrame."""
+    return Schema(frame.shape[1], _names(frame.columns, argument))
+
+
+def read_frame(data: Any, argument: str, coders: Coders | None = None) -> tuple[np.ndarray, Schema]:
     """Return a table's values as one numeric array, and its schema."""
     frame = as_frame(data, argument)
-    dtypes = frame.schema
-    schema = Schema(len(dtypes), _names(list(dtypes), argument))
-    if dtypes and all(map(_is_number, dtypes.values())):
+    schema, coders = frame_schema(frame, argument), coders or {}
+    if schema.width and not coders and all(map(_is_number, frame.schema.values())):
         values = frame.to_numpy()
         if values.dtype.kind in "fiub":
             return values, schema
     values, kinds = np.empty(frame.shape, order="F"), []
     for j, column in enumerate(frame.iter_columns()):
-        values[:, j], kind = _read_column(column, argument)
+        if j in coders:
+            values[:, j], kind = coders[j](column, f"Column {column.name!r} of {argument}"), NUMBER
+        else:
+            values[:, j], kind = _read_column(column, argument)
         kinds.append(kind)
     return values, schema._replace(kinds=tuple(kinds)) if set(kinds) - {NUMBER} else schema

@@ -1,14 +1,15 @@
 """Turning whatever users pass as X into checked rows that kernels can trust."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import simd
-from .arrays import as_numbers, time_to_seconds
+from .arrays import as_array, as_numbers, time_to_seconds
 from .blocks import map_blocks, split
-from .frames import is_frame, read_frame
+from .frames import Coders, is_frame, read_frame
 from .jit import kernel
 from .memory import frozen, require_memory
 from .rows import Csr, Rows, stored_values
@@ -86,11 +87,28 @@ def _check_shape_and_type(data: Any, argument: str) -> None:
         )
 
 
-def _read_dense(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
+def _code_columns(data: Any, argument: str, coders: Coders) -> np.ndarray:
+    # NumPy would turn the numbers in a list into strings, if it has any strings.
+    mixed = np.array(data, object) if isinstance(data, list | tuple) else as_array(data, argument)
+    _check_shape_and_type(mixed, argument)
+    array = np.empty(mixed.shape, order="F")
+    for j, column in enumerate(mixed.T):
+        name = f"Column {j} of {argument}"
+        if j in coders:
+            array[:, j] = coders[j](column, name)
+        else:
+            is_text = column.dtype.kind in "UST"
+            array[:, j] = as_numbers(column.astype(object) if is_text else column, name)
+    return array
+
+
+def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[np.ndarray, Schema]:
     if type(data) is not np.ndarray and is_frame(data):
-        array, schema = read_frame(data, argument)
+        array, schema = read_frame(data, argument, coders)
         _check_shape_and_type(array, argument)
         return array, schema
+    if coders:
+        data = _code_columns(data, argument, coders)
     array = as_numbers(data, argument)
     _check_shape_and_type(array, argument)
     width = array.shape[1]
@@ -99,8 +117,8 @@ def _read_dense(data: Any, argument: str) -> tuple[np.ndarray, Schema]:
     return array, Schema(width)
 
 
-def _bad_value_error(matrix: Matrix, values: np.ndarray, argument: str) -> ValueError:
-    at = int(np.argmin(np.abs(values) <= np.float64(LARGEST)))
+def _bad_value_error(matrix: Matrix, is_bad: np.ndarray, argument: str) -> ValueError:
+    values, at = stored_values(matrix.rows), int(np.argmax(is_bad))
     if isinstance(matrix.rows, Csr):
         row = int(np.searchsorted(matrix.rows.indptr, at, "right")) - 1
         column = int(matrix.rows.indices[at])
@@ -114,6 +132,39 @@ def _bad_value_error(matrix: Matrix, values: np.ndarray, argument: str) -> Value
     else:
         cause, advice = f"{values[at]:.3g}", f"Rescale it to below {LARGEST:g}."
     return ValueError(f"{argument} contains {cause} in row {row}, column {name!r}. {advice}")
+
+
+def _read(
+    data: Any,
+    argument: str,
+    n_jobs: int | None,
+    widest_shared: float,
+    check_columns: Callable[[Schema], None] | None,
+    coders: Coders | None = None,
+) -> tuple[Matrix, list[float]]:
+    """Return rows whose values are yet to be judged, and the peaks of their pieces."""
+    peaks = None
+    if type(data) is not np.ndarray and is_sparse(data):
+        if coders:
+            raise ValueError(f"{argument} is sparse, which categorical_features cannot be.")
+        _check_shape_and_type(data, argument)
+        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs)
+        matrix = Matrix(rows, Schema(rows.shape[1]), True)
+    else:
+        array, schema = _read_dense(data, argument, coders)
+        is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
+        if is_ready and array.flags.aligned and schema.width <= widest_shared:
+            matrix = Matrix(frozen(array), schema, True)
+        else:
+            copy, peaks = _copy(array, n_jobs)
+            matrix = Matrix(copy, schema, False)
+    if check_columns:
+        check_columns(matrix.schema)
+    if peaks is None:
+        values = stored_values(matrix.rows)
+        blocks = split(len(values), 0.04 * values.itemsize)
+        peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+    return matrix, peaks
 
 
 def read_matrix(
@@ -130,27 +181,25 @@ def read_matrix(
     Data that `sets_scale` for a model is refused if all its squares would underflow.
     Dense rows wider than `widest_shared` are always copied, in the pass that checks them.
     """
-    peaks = None
-    if type(data) is not np.ndarray and is_sparse(data):
-        _check_shape_and_type(data, argument)
-        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs)
-        matrix = Matrix(rows, Schema(rows.shape[1]), True)
-    else:
-        array, schema = _read_dense(data, argument)
-        is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
-        if is_ready and array.flags.aligned and schema.width <= widest_shared:
-            matrix = Matrix(frozen(array), schema, True)
-        else:
-            copy, peaks = _copy(array, n_jobs)
-            matrix = Matrix(copy, schema, False)
-    if check_columns:
-        check_columns(matrix.schema)
-    values = stored_values(matrix.rows)
-    if peaks is None:
-        blocks = split(len(values), 0.04 * values.itemsize)
-        peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+    matrix, peaks = _read(data, argument, n_jobs, widest_shared, check_columns)
     if not all(peak <= LARGEST for peak in peaks):
-        raise _bad_value_error(matrix, values, argument)
+        is_bad = ~(np.abs(stored_values(matrix.rows)) <= np.float64(LARGEST))
+        raise _bad_value_error(matrix, is_bad, argument)
     if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
         raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
     return matrix
+
+
+def read_with_gaps(
+    data: Any,
+    argument: str,
+    n_jobs: int | None,
+    coders: Coders,
+    check_columns: Callable[[Schema], None] | None = None,
+) -> tuple[Matrix, bool]:
+    """Like `read_matrix`, for values that are only compared. Also tell whether any is NaN."""
+    matrix, peaks = _read(data, argument, n_jobs, np.inf, check_columns, coders)
+    has_gaps = any(map(math.isnan, peaks))
+    if has_gaps and (is_bad := np.isinf(stored_values(matrix.rows))).any():
+        raise _bad_value_error(matrix, is_bad, argument)
+    return matrix, has_gaps

@@ -1,11 +1,25 @@
 """Reporting an iterative fit to scikit-learn's callbacks and to a progress bar."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 # Returns the attributes that would make a model of the fit so far.
 Snapshot = Callable[[], dict[str, Any]]
+
+
+@contextmanager
+def bar(estimator: Any, total: int) -> Iterator[Callable[[], Any]]:
+    """Yield a function that counts a step, on a tqdm bar if `verbose` is set."""
+    if not estimator.verbose:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=type(estimator).__name__) as drawn:
+        yield drawn.update
+        # Converging early is finishing.
+        drawn.total = drawn.n
 
 
 class Progress:
@@ -15,6 +29,13 @@ class Progress:
         self._estimator, self._context, self._data = estimator, context, data
         self.snapshot: Snapshot | None = None
         self.should_stop = False
+
+    @classmethod
+    def of_fit(cls, estimator: Any, n_steps: int, X: Any, y: Any, sample_weight: Any) -> "Progress":
+        """Return the task that is a whole fit."""
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        context = estimator._init_callback_context(max_subtasks=n_steps)
+        return cls(estimator, context, {"X": X, "y": y, "metadata": metadata})
 
     @contextmanager
     def running(self) -> Iterator["Progress"]:
@@ -30,15 +51,6 @@ class Progress:
         context = self._context.subcontext(task_name=name, max_subtasks=n_steps)
         return Progress(self._estimator, context, self._data)
 
-    @contextmanager
-    def bar(self, total: int) -> Iterator[Callable[[], Any]]:
-        """Yield a function that counts a step, on a tqdm bar if `verbose` is set."""
-        if not self._estimator.verbose:
-            yield lambda: None
-            return
-        from tqdm.auto import tqdm
-
-        with tqdm(total=total, desc=type(self._estimator).__name__) as bar:
-            yield bar.update
-            # Converging early is finishing.
-            bar.total = bar.n
+    def bar(self, total: int) -> AbstractContextManager[Callable[[], Any]]:
+        """Return the `bar` of the estimator that is being fitted."""
+        return bar(self._estimator, total)

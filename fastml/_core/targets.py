@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.class_weight import compute_class_weight
 
 from .arrays import as_array, as_numbers
 from .frames import as_frame, is_frame, read_frame
 from .inputs import LARGEST
 from .memory import frozen
+from .parameters import refuse
 from .sparse import is_sparse
 
 
@@ -67,6 +69,11 @@ def _code_objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype == object:
         return _code_objects(labels)
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < len(labels):
+        labels_as_codes = labels.astype(np.intp)
+        is_used = np.bincount(labels_as_codes) > 0
+        classes = np.flatnonzero(is_used).astype(labels.dtype)
+        return classes, labels_as_codes if is_used.all() else is_used.cumsum()[labels] - 1
     classes = np.unique(labels)
     if classes.dtype.kind in "Mm" and np.isnat(classes).any():
         raise ValueError("y contains a missing time (NaT).")
@@ -94,15 +101,37 @@ def _label_columns(y: Any, n_rows: int) -> tuple[list[np.ndarray], bool]:
     return list(labels.reshape(n_rows, -1).T), labels.ndim == 2
 
 
+def _warn_of_column() -> None:
+    message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+    warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+
+def _check_one_output(n_outputs: int) -> None:
+    if n_outputs > 1:
+        raise ValueError(f"y should be a 1d array, but has {n_outputs} columns.")
+
+
+def read_value_column(y: Any, n_rows: int) -> np.ndarray:
+    """Return regression targets of one output, as float64."""
+    values = read_values(y, n_rows)
+    if values.ndim == 2:
+        _check_one_output(values.shape[1])
+        _warn_of_column()
+    return frozen(values.reshape(-1).astype(np.float64, copy=False))
+
+
+def read_label_column(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes and the codes of one output."""
+    classes, codes = read_labels(y, n_rows)
+    _check_one_output(len(classes))
+    return classes[0], codes[0]
+
+
 def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Return each output's sorted classes, and codes shaped (n_outputs, n_rows)."""
     columns, has_two_axes = _label_columns(y, n_rows)
     if has_two_axes and len(columns) == 1:
-        warnings.warn(
-            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
-            DataConversionWarning,
-            stacklevel=3,
-        )
+        _warn_of_column()
     classes, codes = zip(*map(_code, columns), strict=True)
     return list(classes), frozen(np.array(codes))
 
@@ -125,3 +154,27 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not LARGEST**-0.5 <= weights.max() <= LARGEST**0.5:
         raise ValueError("The largest sample_weight must be between 1e-50 and 1e50.")
     return frozen(weights)
+
+
+def weigh_classes(
+    class_weight: Any, classes: list[np.ndarray], codes: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return `weights` times the weight of each row's class, in every output."""
+    if class_weight is None:
+        return weights
+    rules = class_weight if isinstance(class_weight, list) else [class_weight] * len(classes)
+    if len(rules) != len(classes) or (isinstance(class_weight, dict) and len(classes) > 1):
+        raise refuse("class_weight", class_weight, "a list with a dict for each output")
+    weighed = weights
+    for rule, labels, column in zip(rules, classes, codes, strict=True):
+        if isinstance(rule, dict):
+            factors = compute_class_weight(rule, classes=labels, y=labels)
+        elif isinstance(rule, str) and rule == "balanced":
+            totals = np.bincount(column, weights, len(labels))
+            factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
+        else:
+            raise refuse("class_weight", class_weight, "None, 'balanced' or a dict")
+        weighed = weighed * factors[column]
+    if not (weighed.min() >= 0 and 0 < weighed.max() < LARGEST):
+        raise refuse("class_weight", class_weight, "finite, not negative, and not all zero")
+    return frozen(weighed)

@@ -85,9 +85,9 @@ class _Pool:
         self.size = 0
         self.growing = threading.Lock()
 
-    def invite(self, job: _Job, n_helpers: int) -> None:
+    def invite(self, job: _Job, n_helpers: int, n_threads: int) -> None:
         with self.growing:
-            while self.size < n_helpers:
+            while self.size < n_threads - 1:
                 threading.Thread(target=self._serve, name="fastml", daemon=True).start()
                 self.size += 1
         for _ in range(n_helpers):
@@ -122,6 +122,11 @@ def checkpoint() -> None:
         raise _AbandonedError
 
 
+def start(work: Callable[[Any], Any], tasks: Sequence[Any], n_threads: int) -> None:
+    """Have pool threads call `work(task)` once they are free. Nobody waits for them."""
+    _pool.invite(_Job(work, tasks, lambda result: None), len(tasks), n_threads)
+
+
 def run(
     work: Callable[[Any], Any],
     tasks: Sequence[Any],
@@ -136,7 +141,7 @@ def run(
         return
     job = _Job(work, tasks, consume)
     try:
-        _pool.invite(job, n_threads - 1)
+        _pool.invite(job, n_threads - 1, n_threads)
         job.take_part()
         job.ended.get()
     except BaseException as interruption:

@@ -12,7 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.estimator import Estimator, check_seed, column_attributes
 from .._core.inputs import read_matrix
 from .._core.memory import require_memory
-from .._core.parameters import check_choice, check_integer, check_real, refuse
+from .._core.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_real,
+    check_verbosity,
+)
 from .._core.progress import Progress
 from .._core.rows import Csr, as_dense, to_scipy
 from .._core.schema import Schema
@@ -126,10 +132,8 @@ class KMeans(
         check_integer("max_iter", self.max_iter, 1)
         check_real("tol", self.tol)
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        if not isinstance(self.copy_x, bool | np.bool_):
-            raise refuse("copy_x", self.copy_x, "True or False")
-        if not isinstance(self.verbose, np.bool_):
-            check_integer("verbose", self.verbose, 0)
+        check_flag("copy_x", self.copy_x)
+        check_verbosity(self.verbose)
         if self.init is None or np.isscalar(self.init):
             check_choice("init", self.init, ("k-means++", "random"), ", centres or a callable")
         if n_rows < k:
@@ -206,10 +210,7 @@ class KMeans(
         n_runs, random = self._count_runs(), check_seed(self.random_state)
         weights = read_weights(sample_weight, rows.shape[0])
         points = prepare(rows, self.n_jobs)
-        shown = {"X": X, "y": y, "metadata": None}
-        if sample_weight is not None:
-            shown["metadata"] = {"sample_weight": sample_weight}
-        whole = Progress(self, self._init_callback_context(max_subtasks=n_runs), shown)
+        whole = Progress.of_fit(self, n_runs, X, y, sample_weight)
         best: _Outcome | None = None
         with whole.running(), whole.bar(n_runs * self.max_iter) as count_step:
             for _ in range(n_runs):

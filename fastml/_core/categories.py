@@ -1,0 +1,98 @@
+"""Nominal columns: telling them from others, and numbering their values."""
+
+import numbers
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .frames import as_frame, frame_schema, is_frame
+from .parameters import refuse
+
+_CHOICES = "'from_dtype', None, or a list of column numbers, of names or of booleans"
+
+
+def _holds_text(frame: Any, name: Any, dtype: Any) -> bool:
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean:
+        return False
+    if dtype in (nw.String, nw.Binary):
+        return True
+    values = frame.get_column(name).to_list()
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
+
+
+def _listed_columns(choice: Any, width: int, names: tuple[str, ...] | None) -> set[int]:
+    listed = list(choice) if np.ndim(choice) == 1 else [None]
+    if listed and all(isinstance(item, bool | np.bool_) for item in listed):
+        if len(listed) != width:
+            raise refuse("categorical_features", choice, f"a mask of {width} booleans")
+        return set(np.flatnonzero(listed).tolist())
+    if all(isinstance(item, numbers.Integral) for item in listed):
+        if not all(0 <= item < width for item in listed):
+            raise refuse("categorical_features", choice, f"column numbers below {width}")
+        return set(map(int, listed))
+    if not all(isinstance(item, str) for item in listed):
+        raise refuse("categorical_features", choice, _CHOICES)
+    if not names or not set(listed) <= set(names):
+        raise refuse("categorical_features", choice, "names of columns of X")
+    return set(map(names.index, listed))
+
+
+def nominal_columns(X: Any, choice: Any) -> set[int]:
+    """Return the columns that `categorical_features` stands for. Strings need not be listed."""
+    if choice is None:
+        return set()
+    by_dtype = isinstance(choice, str) and choice == "from_dtype"
+    if not is_frame(X):
+        shape = () if by_dtype else np.shape(X)
+        return _listed_columns(choice, shape[1], None) if len(shape) == 2 else set()
+    frame = as_frame(X, "X")
+    found = set() if by_dtype else _listed_columns(choice, *frame_schema(frame, "X")[:2])
+    for j, (name, dtype) in enumerate(frame.schema.items()):
+        is_declared = by_dtype and dtype in (nw.Categorical, nw.Enum)
+        if is_declared or _holds_text(frame, name, dtype):
+            found.add(j)
+    return found
+
+
+def _number_objects(items: list[Any]) -> tuple[list[Any], np.ndarray]:
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
+    return list(code_of), np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+
+
+def _number(column: Any) -> tuple[list[Any], np.ndarray]:
+    if isinstance(column, np.ndarray):
+        if column.dtype == object:
+            return _number_objects(column.tolist())
+        values, codes = np.unique(column, return_inverse=True)
+        return values.tolist(), codes
+    if column.implementation.is_pandas_like():
+        codes, values = column.to_native().array.factorize()
+        return values.tolist(), codes
+    if column.dtype in (nw.Object, nw.Unknown) or column.null_count() == len(column):
+        return _number_objects(column.to_list())
+    if column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow():
+        return _number_objects(column.to_list())
+    values = column.drop_nulls().unique().to_list()
+    codes = column.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int64)
+    return values, codes.fill_null(-1).to_numpy()
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA is neither equal nor unequal to itself.
+    return value is None or (value == value) is not True
+
+
+def number_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
+    """Return a column's distinct values, and each row's place among them.
+
+    Missing values are listed as None, which is also the last value, at place -1.
+    """
+    try:
+        values, codes = _number(column)
+    except TypeError as error:
+        raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
+    if not set(map(type, values)) <= {str}:
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        values = [None if _is_missing(value) else value for value in values]
+    return [*values, None], codes

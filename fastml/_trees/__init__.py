@@ -1,0 +1,1 @@
+"""The engine of all trees: ranking columns, growing, storing and predicting."""

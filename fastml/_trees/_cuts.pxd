@@ -1,0 +1,38 @@
+from libc.stdint cimport int32_t
+
+from ._columns cimport Span
+from ._criteria cimport Contest, Sample
+
+cdef enum:
+    # Up to this many rows are put in order by comparing all pairs, without branches.
+    FEW_ROWS = 32
+    # Each level narrows the span of ranks at least eightfold.
+    MOST_DEPTH = 12
+
+
+# Samples with their ranks in one column.
+cdef struct Run:
+    int32_t* ranks
+    Sample* samples
+    Py_ssize_t n
+
+
+cdef class Cutter:
+    cdef:
+        list held
+        Py_ssize_t bin_room
+        double* bins
+        double* floors
+        int32_t* cursors
+        Run[2] spare
+
+    cdef void search(self, Contest* contest, Run run, Span span, const double* base) noexcept nogil
+    cdef void _search(
+        self, Contest* contest, Run run, Span span, const double* base, Py_ssize_t at, int depth
+    ) noexcept nogil
+
+
+cdef void fill_bins(
+    const Contest* contest, Run run, int32_t low, int shift, double* bins, Py_ssize_t step
+) noexcept nogil
+cdef void order_few(const int32_t* ranks, Py_ssize_t n, int32_t low, int32_t* out) noexcept nogil

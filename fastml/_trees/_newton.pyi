@@ -1,0 +1,28 @@
+from typing import Any
+
+import numpy as np
+
+from .._core._team import Team
+from .binning import Binning
+from .limits import Limits
+
+class NewtonGrower:
+    def __init__(
+        self,
+        binning: Binning,
+        limits: Limits,
+        penalties: tuple[float, float, float],
+        n_training: int,
+        team: Team,
+    ) -> None: ...
+    def grow(
+        self,
+        gradients: np.ndarray,
+        hessians: np.ndarray,
+        gradient_size: float,
+        hessian_size: float,
+        rate: float,
+        seed: int,
+        gains: np.ndarray,
+    ) -> dict[str, Any]: ...
+    def add_leaves(self, predictions: np.ndarray, values: np.ndarray) -> None: ...

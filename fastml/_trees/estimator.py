@@ -1,0 +1,95 @@
+"""What the estimators made of trees share: reading tables, and shaping answers."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn import get_config
+
+from .._core.estimator import Estimator
+from .._core.frames import as_frame, frame_schema, is_frame
+from .._core.inputs import read_with_gaps
+from .._core.parameters import check_jobs
+from .levels import coders_of
+from .predictor import Query
+from .table import Shared, Table
+
+
+def table_attributes(table: Table) -> dict[str, Any]:
+    """Return the fitted attributes that describe a table, besides its schema."""
+    is_categorical = None
+    if table.categories:
+        is_categorical = np.isin(np.arange(table.n_features), list(table.categories))
+    return {
+        "categories_": table.categories,
+        "is_categorical_": is_categorical,
+        "_width": table.n_features,
+    }
+
+
+def class_attributes(classes: list[np.ndarray]) -> dict[str, Any]:
+    """Return the fitted attributes that describe each output's classes."""
+    counts = list(map(len, classes))
+    if len(classes) == 1:
+        return {"classes_": classes[0], "n_classes_": counts[0], "n_outputs_": 1}
+    return {"classes_": classes, "n_classes_": counts, "n_outputs_": len(classes)}
+
+
+def shares_by_output(shares: np.ndarray, classes: Any) -> Any:
+    """Return class shares as `predict_proba` does: an array, or a list of one for each output."""
+    if not isinstance(classes, list):
+        return shares
+    padded = shares.reshape(len(shares), len(classes), -1)
+    return [padded[:, k, : len(labels)].copy() for k, labels in enumerate(classes)]
+
+
+def likeliest(shares: Any, classes: Any) -> np.ndarray:
+    """Return the class with the largest share, in each output."""
+    if not isinstance(classes, list):
+        return classes[shares.argmax(axis=1)]
+    columns = list(map(likeliest, shares, classes))
+    is_mixed = len({column.dtype.kind in "US" for column in columns}) > 1
+    return np.stack(columns, axis=1, dtype=object if is_mixed else None)
+
+
+def logarithms(shares: Any) -> Any:
+    """Return the logarithm of what `predict_proba` returned."""
+    with np.errstate(divide="ignore"):
+        return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
+
+
+def in_chosen_interface(array: Any) -> Any:
+    """Return a CSR array as the kind of object that scikit-learn is set to give."""
+    return array if get_config()["sparse_interface"] == "sparray" else csr_matrix(array)
+
+
+class TreeModel(Estimator):
+    """Base class of estimators that take missing values and categories."""
+
+    categories_: dict[int, np.ndarray]
+    _width: int
+
+    def _model_width(self) -> int:
+        return self._width
+
+    def _read_table(self, X: Any, categorical_features: Any, sample_weight: Any) -> Table:
+        check_jobs(self.n_jobs)
+        shared = X if isinstance(X, Shared) else Shared(X, sample_weight)
+        return shared.table(categorical_features, self.n_jobs)
+
+    def _read_rows(self, X: Any, argument: str = "X") -> Query:
+        self._check_fitted()
+        check_jobs(self.n_jobs)
+        if self.categories_ and is_frame(X):
+            # Before columns in the wrong places are found to hold the wrong things.
+            seen = frame_schema(as_frame(X, argument), argument)
+            if (seen.names and hasattr(self, "feature_names_in_")) or seen.width != self._width:
+                self._check_columns(seen._replace(kinds=vars(self).get("_column_kinds")))
+        coders = coders_of(self.categories_)
+        matrix, has_gaps = read_with_gaps(X, argument, self.n_jobs, coders, self._check_columns)
+        return Query(matrix.rows, has_gaps)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,189 @@
+"""Each column's values as ranks, so that no node has to sort them again.
+
+Rank 0 is a missing value. The others count from 1: distinct values, bins or categories.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.blocks import map_blocks, split
+from .._core.memory import require_memory
+from .._core.rows import Csr, Rows, to_scipy
+from ._columns import BINNED, COLUMN, EXACT, NOMINAL, rank_entries, rank_in_order
+from .bins import bin_column, find_edges
+
+_RANK_COST = 12
+
+
+class Ranked(NamedTuple):
+    """A dense column, in the terms of `_columns.pxd`."""
+
+    ranks: np.ndarray
+    values: np.ndarray
+    n_levels: int
+    scale: int
+
+
+class Entries(NamedTuple):
+    """Sparse columns: a CSC array of ranks, and each column's run of `values`."""
+
+    ranks: Any
+    values: np.ndarray
+    value_starts: np.ndarray
+    n_levels: np.ndarray
+    zero_ranks: np.ndarray
+    scales: np.ndarray
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def describe(parts: list[Ranked], n_rows: int) -> np.ndarray:
+    """Return the records through which Cython reads dense columns."""
+    records = [
+        (_address(r), 0, _address(v), n_levels, n_rows, 0, r.itemsize, v.itemsize, scale)
+        for r, v, n_levels, scale in parts
+    ]
+    return np.array(records, COLUMN)
+
+
+def set_width(columns: np.ndarray) -> int:
+    """Return the bytes that a set of any nominal column's ranks takes."""
+    return int(columns["n_levels"][columns["scale"] == NOMINAL].max(initial=0)) // 8 + 1
+
+
+class Ranking:
+    """Ranked columns. `columns` holds addresses, which stay valid while this lives."""
+
+    def __init__(self, parts: list[Ranked] | Entries, n_rows: int) -> None:
+        self._parts, self.n_rows = parts, n_rows
+        self.is_sparse = isinstance(parts, Entries)
+        if isinstance(parts, Entries):
+            self._set_columns(self._describe_entries(parts))
+        else:
+            self._set_columns(describe(parts, n_rows))
+
+    def _describe_entries(self, entries: Entries) -> np.ndarray:
+        ranks, columns = entries.ranks, np.zeros(len(entries.n_levels), COLUMN)
+        self._rows, starts = ranks.indices.astype(np.int32, copy=False), ranks.indptr.astype(int)
+        columns["ranks"] = _address(ranks.data) + 4 * starts[:-1]
+        columns["rows"] = _address(self._rows) + 4 * starts[:-1]
+        columns["value_bytes"] = size = entries.values.itemsize
+        columns["values"] = _address(entries.values) + size * entries.value_starts
+        columns["n_levels"], columns["n_stored"] = entries.n_levels, np.diff(starts)
+        columns["zero_rank"], columns["scale"] = entries.zero_ranks, entries.scales
+        return columns
+
+    def _set_columns(self, columns: np.ndarray) -> None:
+        self.columns, self.usable = columns, np.flatnonzero(columns["n_stored"])
+        self.has_sets, self.set_width = NOMINAL in columns["scale"], set_width(columns)
+
+    def of_features(self, features: np.ndarray) -> "Ranking":
+        """Return a view of some columns."""
+        view = object.__new__(Ranking)
+        vars(view).update(vars(self))
+        view._set_columns(self.columns[features])
+        return view
+
+    def of_rows(self, picks: np.ndarray) -> "Ranking":
+        """Return the ranks of some rows, which may then leave gaps."""
+        if isinstance(self._parts, Entries):
+            ranks = self._parts.ranks[picks].sorted_indices()
+            return Ranking(self._parts._replace(ranks=ranks), len(picks))
+        return Ranking([part._replace(ranks=part.ranks[picks]) for part in self._parts], len(picks))
+
+
+def rank_values(column: np.ndarray) -> Ranked:
+    """Return the exact ranks of a contiguous column."""
+    is_missing = np.isnan(column)
+    if is_missing.any():
+        # NumPy sorts with vectors only where there is no NaN.
+        present = np.flatnonzero(~is_missing)
+        order = present[np.argsort(column[present])]
+    else:
+        order = np.argsort(column)
+    ranks, distinct = np.zeros(len(column), np.int32), np.empty_like(column)
+    n_levels = rank_in_order(column, order, ranks, distinct)
+    if n_levels < 2**16:
+        ranks = ranks.astype(np.min_scalar_type(n_levels))
+    return Ranked(ranks, distinct[:n_levels].copy(), n_levels, EXACT)
+
+
+def rank_codes(column: np.ndarray, n_categories: int) -> Ranked:
+    """Return the ranks of a nominal column. The pooled level comes after the categories."""
+    ranks = np.fmax(column + 1, 0).astype(np.uint8)
+    return Ranked(ranks, np.zeros(1), n_categories + 1, NOMINAL)
+
+
+def rank_by_edges(column: np.ndarray, edges: np.ndarray) -> Ranked:
+    """Return the bins of a contiguous column as its ranks."""
+    return Ranked(bin_column(column, edges), np.append(edges, np.inf), len(edges) + 1, BINNED)
+
+
+def _rank_entries(columns: Any) -> Entries:
+    width, counts = columns.shape[1], np.diff(columns.indptr)
+    # Each column gets one more entry, which stands for its zeros.
+    values = np.concatenate([columns.data, np.zeros(width, columns.dtype)])
+    numbers = np.arange(width, dtype=np.int32)
+    owners, starts = (
+        np.concatenate([numbers.repeat(counts), numbers]),
+        columns.indptr[:-1] + numbers,
+    )
+    present = np.flatnonzero(~np.isnan(values))
+    ranks, n_levels = np.zeros(len(values), np.int32), np.zeros(width, np.int32)
+    order, starts = present[np.argsort(values[present])], starts.astype(np.int64)
+    distinct = np.empty_like(values)
+    rank_entries(values, order, owners, starts, ranks, distinct, n_levels)
+    stored = type(columns)((ranks[:-width], columns.indices, columns.indptr), columns.shape)
+    return Entries(stored, distinct, starts, n_levels, ranks[-width:], np.full(width, EXACT))
+
+
+def _bin_entries(columns: Any, max_bins: int, weights: np.ndarray) -> Entries:
+    entries = _rank_entries(columns)
+    entries, total = entries._replace(values=entries.values.astype(np.float64)), weights.sum()
+    for j in np.flatnonzero(entries.n_levels > max_bins):
+        stored = slice(*columns.indptr[j : j + 2])
+        values, own = np.append(columns.data[stored], 0), weights[columns.indices[stored]]
+        edges = find_edges(values, np.append(own, max(total - own.sum(), 0)), max_bins)
+        ranks, edges, entries.n_levels[j], entries.scales[j] = rank_by_edges(values, edges)
+        entries.ranks.data[stored], entries.zero_ranks[j] = ranks[:-1], ranks[-1]
+        entries.values[entries.value_starts[j] :][: len(edges)] = edges
+    return entries
+
+
+def sparse_columns(rows: Csr) -> Any:
+    """Return a CSC copy without stored zeros."""
+    columns = to_scipy(rows).tocsc()
+    columns.eliminate_zeros()
+    return columns
+
+
+def rank(
+    rows: Rows,
+    categories: dict[int, np.ndarray],
+    n_jobs: int | None,
+    bins: tuple[int, np.ndarray] | None = None,
+) -> Ranking:
+    """Rank every column: exactly, or by `bins`, which are their most and the rows' weights."""
+    n_rows, width = rows.shape
+    if isinstance(rows, Csr):
+        columns = sparse_columns(rows)
+        return Ranking(_bin_entries(columns, *bins) if bins else _rank_entries(columns), n_rows)
+    require_memory(rows.size * (1 if bins else 8), "The ranks of X", "Use max_bins, or less data.")
+
+    def rank_column(j: int) -> Ranked:
+        column = np.ascontiguousarray(rows[:, j])
+        if j in categories:
+            return rank_codes(column, len(categories[j]))
+        if bins:
+            return rank_by_edges(column, find_edges(column, bins[1], bins[0]))
+        return rank_values(column)
+
+    blocks = map_blocks(
+        lambda block: [rank_column(j) for j in range(block.start, block.stop)],
+        split(width, _RANK_COST * n_rows),
+        n_jobs,
+    )
+    return Ranking([part for block in blocks for part in block], n_rows)

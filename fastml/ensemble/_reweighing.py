@@ -1,0 +1,54 @@
+"""The passes over rows that AdaBoost makes."""
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import map_rows
+from .._core.jit import kernel
+
+_LANES = 16
+
+
+@kernel
+def weighted_error(found: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """Return the share of the weight on rows where `found` is not `y`."""
+    wrong = total = simd.broadcast(0.0, _LANES)
+    for i in range(0, len(y), _LANES):
+        differs = simd.load_within(found, i, _LANES) != simd.load_within(y, i, _LANES)
+        own = simd.load_within(weights, i, _LANES)
+        wrong, total = wrong + simd.where(differs, own, 0.0), total + own
+    return simd.lane_sum(wrong) / simd.lane_sum(total)
+
+
+@kernel
+def demote_right(found: np.ndarray, y: np.ndarray, factor: float, weights: np.ndarray) -> None:
+    """Multiply by `factor` the weights of rows where `found` is `y`."""
+    for i in range(len(y)):
+        weights[i] *= 1.0 if found[i] != y[i] else factor
+
+
+@kernel
+def _pick_medians(
+    found: np.ndarray, order: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    half = 0.0
+    for weight in weights:
+        half += weight / 2
+    for i in range(len(order)):
+        place, below = 0, weights[order[i, 0]]
+        while below < half and place < len(weights) - 1:
+            place += 1
+            below += weights[order[i, place]]
+        out[i] = found[i, order[i, place]]
+
+
+def weighted_medians(found: np.ndarray, weights: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return the lower weighted median of each row's first `len(weights)` values."""
+    medians = np.empty(len(found))
+
+    def work(rows: slice) -> None:
+        order = np.argsort(found[rows, : len(weights)], axis=1)
+        _pick_medians(found[rows], order, weights, medians[rows])
+
+    map_rows(work, len(found), 50 + 8 * len(weights), n_jobs)
+    return medians
