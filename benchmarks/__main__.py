@@ -21,24 +21,29 @@ LIBRARIES = {
     "faiss": ("faiss", "faiss-cpu"),
     "pykdtree": ("pykdtree", "pykdtree"),
     "scipy": ("scipy", "scipy"),
+    "snapml": ("snapml", "snapml"),
+    "lightgbm": ("lightgbm", "lightgbm"),
+    "xgboost": ("xgboost", "xgboost-cpu"),
+    "onnxruntime": ("onnxruntime", "onnxruntime"),
 }
 
 
-def _run(library, name):
+def _run(library, suites, name):
     # These two hold NumPy's BLAS to old instructions, which would slow the peers.
     slowing = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     environment = {key: value for key, value in os.environ.items() if key not in slowing}
     print(f"Timing {library}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "run.json"
-        command = [sys.executable, "-m", "pytest", HERE, "-q", "-k", name, "-W", "ignore"]
+        command = [sys.executable, "-m", "pytest", *suites, "-q", "-k", name, "-W", "ignore"]
         command += [f"--library={library}", f"--benchmark-json={output}", "--benchmark-quiet"]
         subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
         return json.loads(output.read_text() or '{"benchmarks": []}')
 
 
-def _measure(libraries, name):
-    runs = [_run(library, name) for library in libraries]
+def _measure(libraries, suites, name):
+    runs = [_run(library, suites, name) for library in libraries]
+    libraries = [library for library, run in zip(libraries, runs, strict=True) if run["benchmarks"]]
     cpu = runs[0]["machine_info"]["cpu"]
     vectors = next((f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", [])), "")
     packages = [*(LIBRARIES[library][1] for library in libraries), "numba", "numpy"]
@@ -56,19 +61,21 @@ def _measure(libraries, name):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help="such as tree or cluster; all by default")
     parser.add_argument("--name", default="", help="a pytest -k expression, such as knn")
     parser.add_argument("--alone", action="store_true", help="time fastml without its peers")
     parser.add_argument("--peers", type=Path, help="take the peers' times from a saved run")
     parser.add_argument("--save", type=Path, help="write the run to this JSON file")
     parser.add_argument("--compare", type=Path, help="show changes from a saved run")
-    parser.add_argument("--docs", action="store_true", help="rewrite docs/benchmarks.md")
+    parser.add_argument("--docs", action="store_true", help="rewrite their tables in the manual")
     options = parser.parse_args()
     if options.docs and (options.name or options.alone):
-        parser.error("--docs needs a whole run")
+        parser.error("--docs needs whole suites, with their peers")
     saved = options.compare and json.loads(options.compare.read_text())
     peers = options.peers and json.loads(options.peers.read_text())
     installed = [name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)]
-    run = _measure(installed[:1] if options.alone or peers else installed, options.name)
+    suites = [HERE / f"test_{suite}.py" for suite in options.suites] or [HERE]
+    run = _measure(installed[:1] if options.alone or peers else installed, suites, options.name)
     if peers:
         cases = {(entry["table"], entry["case"]) for entry in run["entries"]}
         theirs = (e for e in peers["entries"] if e.get("library", "fastml") != "fastml")
@@ -77,12 +84,12 @@ def main():
         run["date"] += f", with the peers' times from a separate run on {peers['date']}"
     if options.save:
         options.save.write_text(json.dumps(run, indent=1))
-    print(tables := report.tables(run["entries"]))
+    print(report.joined(report.sections(run["entries"])))
     if saved:
         print("\n" + report.comparison(run["entries"], saved["entries"]))
     if options.docs:
-        page = (HERE / "page.md").read_text().format(**run, tables=tables)
-        (HERE.parent / "docs/benchmarks.md").write_text(page)
+        page = HERE.parent / "docs/benchmarks.md"
+        page.write_text(report.page((HERE / "page.md").read_text(), page.read_text(), run))
 
 
 main()

@@ -3,44 +3,53 @@
 import gzip
 import os
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 # Where Debian's package dataset-fashion-mnist puts it.
 FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 TABLES = {
+    "adult": "classification/adult",
     "birch1": "clustering/birch1",
+    "california": "regression/california_housing",
     "covertype": "classification/covertype_sample",
+    "diamonds": "regression/diamonds",
     "letter": "classification/letter",
     "magic": "classification/magic",
+    "satimage": "classification/satimage",
     "spambase": "classification/spambase",
     "sms": "text/sms_spam",
 }
 
 
-def _fashion_mnist():
+def _fashion_mnist(kind="images-idx3", header=16):
     if not FASHION_MNIST.exists():
         pytest.skip("set FASHION_MNIST to the folder of its idx files")
-    files = (FASHION_MNIST / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
-    pixels = b"".join(gzip.decompress(file.read_bytes())[16:] for file in files)
-    return np.frombuffer(pixels, np.uint8).reshape(-1, 784)
+    files = (FASHION_MNIST / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k"))
+    content = b"".join(gzip.decompress(file.read_bytes())[header:] for file in files)
+    return np.frombuffer(content, np.uint8).reshape(70_000, -1)
 
 
-def _table(name):
+def _shuffled(name):
     if "FASTML_DATA" not in os.environ:
         pytest.skip("set FASTML_DATA to the folder of real data sets")
     table = pd.read_csv(Path(os.environ["FASTML_DATA"]) / f"{TABLES[name]}.csv.gz")
-    return table.drop(columns="target").sample(frac=1, random_state=0).to_numpy()
+    return table.sample(frac=1, random_state=0)
+
+
+def _table(name):
+    return _shuffled(name).drop(columns="target").to_numpy()
 
 
 def load(name, n_rows, n_features, dtype):
     """Return `normal` noise, 50 overlapping `blobs`, or the head of a real data set."""
     random = np.random.default_rng(0)
     if name == "sms":
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
         words = TfidfVectorizer(max_features=n_features, dtype=np.dtype(dtype).type)
         return words.fit_transform(_table(name)[:n_rows, 0])
     if name in ("normal", "blobs"):
@@ -51,3 +60,51 @@ def load(name, n_rows, n_features, dtype):
         X = (_fashion_mnist() if name == "fashion" else _table(name))[:n_rows]
     assert X.shape == (n_rows, n_features)
     return np.ascontiguousarray(X, dtype)
+
+
+class Task(NamedTuple):
+    """Four fifths of a labelled data set, and the fifth that is held out."""
+
+    name: str
+    role: str
+    X: Any
+    y: np.ndarray
+    X_held: Any
+    y_held: np.ndarray
+
+    def error(self, found):
+        """Return the share of held-out labels missed, or of the variance left unexplained."""
+        if self.role == "Classifier":
+            return np.mean(np.ravel(found) != self.y_held)
+        return np.mean((np.ravel(found) - self.y_held) ** 2) / self.y_held.var()
+
+
+def _features_and_targets(name, n_rows, dtype):
+    if name == "classes":
+        return make_classification(n_rows, 30, n_informative=15, flip_y=0.05, random_state=0)
+    if name == "friedman":
+        return make_friedman1(n_rows, 20, noise=1, random_state=0)
+    if name == "fashion":
+        return _fashion_mnist()[:n_rows] / 255, _fashion_mnist("labels-idx1", 8)[:n_rows, 0]
+    table = _shuffled(name)[:n_rows]
+    y = table.pop("target").to_numpy()
+    if name == "sms":
+        return TfidfVectorizer().fit_transform(table.iloc[:, 0]), y
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    if dtype == "table":
+        return table, y
+    codes = {column: table[column].cat.codes for column in table.select_dtypes("category")}
+    return table.assign(**codes).to_numpy(), y
+
+
+def labelled(name, n_rows=None, dtype="float32"):
+    """Return a generated or real task. Strings become numbers, unless `dtype` is "table"."""
+    X, y = _features_and_targets(name, n_rows, dtype)
+    if dtype != "table":
+        X = X.astype(dtype) if name == "sms" else np.ascontiguousarray(X, dtype)
+    is_regression = name in ("friedman", "california", "diamonds")
+    y = y.astype(float) if is_regression else np.unique(y, return_inverse=True)[1]
+    cut, role = len(y) * 4 // 5, "Regressor" if is_regression else "Classifier"
+    return Task(
+        f"{name} {cut:,} x {X.shape[1]:,}, {dtype}", role, X[:cut], y[:cut], X[cut:], y[cut:]
+    )

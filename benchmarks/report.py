@@ -5,7 +5,8 @@ from collections import defaultdict
 US = "fastml"
 # A peer whose loss is this much above ours has solved an easier problem.
 _EQUAL_QUALITY = 1.01
-_MISSED_ALLOWANCE = 0.001
+# Differences that the luck of a sample can make.
+_ALLOWANCES = {"missed": 0.001, "held-out error": 0.005}
 _REGRESSION = 1.15
 
 
@@ -30,7 +31,7 @@ def _memory(entry):
 
 
 def _is_as_good(entry, other):
-    allowance = _MISSED_ALLOWANCE * (entry["quality"] == "missed")
+    allowance = _ALLOWANCES.get(entry["quality"], 0)
     return entry["loss"] <= other["loss"] * _EQUAL_QUALITY + allowance
 
 
@@ -80,13 +81,32 @@ def _first_calls_table(entries):
     return _markdown(["First fit and predict", "Empty cache", "Warm cache"], rows)
 
 
-def tables(entries):
-    """Return a section for each table."""
+def _figures_table(entries):
+    header = ["Case", *entries[0]["figures"]]
+    return _markdown(header, [[e["case"], *e["figures"].values()] for e in entries])
+
+
+def sections(entries):
+    """Return each table by its title."""
     makers = {"Scaling": _scaling_table, "First calls": _first_calls_table}
-    return "\n\n".join(
-        f"## {title}\n\n{makers.get(title, _race_table)(own)}"
+    return {
+        title: (_figures_table if "figures" in own[0] else makers.get(title, _race_table))(own)
         for title, own in _group(entries, "table").items()
-    )
+    }
+
+
+def joined(sections):
+    """Return sections as Markdown."""
+    return "\n\n".join(f"## {title}\n\n{text.strip()}" for title, text in sections.items())
+
+
+def page(head, old_page, run):
+    """Return the page with this run's tables in place of those with their titles."""
+    earlier = (part.split("\n", 1) for part in old_page.split("\n## ")[1:])
+    kept = {title: text for title, text in earlier if f"\n## {title}\n" not in head}
+    stamp = "Measured on {date}, on {hardware}, with {versions}.".format(**run)
+    new = {title: f"{text}\n\n{stamp}" for title, text in sections(run["entries"]).items()}
+    return f"{head}\n{joined(kept | new)}\n"
 
 
 def comparison(entries, saved):

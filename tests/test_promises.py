@@ -125,7 +125,8 @@ def test_column_names_follow_the_last_fit_and_edits(kind):
     model = make(kind).fit(pd.DataFrame(columns(X)), Y)
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         expected = answers(model, X)
-    del model.feature_names_in_
+    for named_model in [model, *model.estimators_] if isinstance(model, Panel) else [model]:
+        del named_model.feature_names_in_
     assert_same(answers(model, X), expected)
     assert not hasattr(model.fit(pd.DataFrame(columns(X)), Y).fit(X, Y), "feature_names_in_")
 
@@ -158,15 +159,19 @@ def test_3_units_and_origin(kind, unit, origin):
 @every_estimator
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
-    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (wider, X))
+    # Any further column changes which ones a seed draws.
+    plain = np.c_[X, np.zeros(len(X))] if kind in named("RandomForest", "Bagging") else X
+    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (wider, plain))
     assert_same(found, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(make(kind))])
 def test_3_units_and_origin_of_targets(kind):
     expected = make(kind).fit(X, Y).predict(X)
-    assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=1e-6)
-    assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X), expected * 1e-9)
+    # Stacking fits a model to predictions that are rounded, with a penalty that has units.
+    error, share = (1e-5, 0.01) if kind in named("Stacking") else (1e-6, 0)
+    assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=error)
+    assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
 
 
 @pytest.mark.parametrize("kind", sorted(set(WEIGHTED) - set(DRAWING), key=str))
@@ -248,8 +253,11 @@ def test_5_float32_stays_float32(kind):
 def test_5_sparse_stays_sparse(kind):
     # Dense, this would take 160 GB.
     rows = sp.random_array((20_000, 1_000_000), density=3e-6, format="csr", rng=0)
-    # A tree could only peel these rows off one by one, so most labels are the same.
-    model = make(kind).fit(rows, np.arange(20_000) % (2000 if kind in OF_TREES else 2) == 0)
+    # A tree could only peel these rows off one by one.
+    options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
+    if kind in named("Bagging"):
+        options["estimator"] = make(kind)._template().set_params(max_depth=9)
+    model = make(kind, **options).fit(rows, np.arange(20_000) % 2)
     assert all(len(answer) == 50 for answer in answers(model, rows[:50]).values())
 
 
@@ -285,7 +293,7 @@ def test_6_bad_input_is_named_and_loses_nothing(kind, rows, message):
     model = make(kind).fit(X, Y)
     expected = answers(model, X)
     with pytest.raises(ValueError, match=message):
-        model.fit(rows, Y)
+        model.fit(rows, Y[: len(rows) or None])
     with pytest.raises(ValueError, match=message):
         answers(model, rows)
     assert_same(answers(model, X), expected)

@@ -22,7 +22,7 @@ def _holds_text(frame: Any, name: Any, dtype: Any) -> bool:
 
 
 def _listed_columns(choice: Any, width: int, names: tuple[str, ...] | None) -> set[int]:
-    listed = list(choice) if np.ndim(choice) == 1 else [None]
+    listed: list[Any] = list(choice) if np.ndim(choice) == 1 else [None]
     if listed and all(isinstance(item, bool | np.bool_) for item in listed):
         if len(listed) != width:
             raise refuse("categorical_features", choice, f"a mask of {width} booleans")
@@ -44,7 +44,7 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
         return set()
     by_dtype = isinstance(choice, str) and choice == "from_dtype"
     if not is_frame(X):
-        shape = () if by_dtype else np.shape(X)
+        shape: tuple[int, ...] = () if by_dtype else np.shape(X)
         return _listed_columns(choice, shape[1], None) if len(shape) == 2 else set()
     frame = as_frame(X, "X")
     found = set() if by_dtype else _listed_columns(choice, *frame_schema(frame, "X")[:2])

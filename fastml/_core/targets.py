@@ -30,6 +30,8 @@ def _dense_targets(y: Any) -> Any:
 
 
 def _check_real_and_finite(values: np.ndarray, argument: str) -> None:
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {argument} must hold real numbers.")
     if values.dtype.kind not in "fiub":
         raise ValueError(f"{argument} must hold real numbers, got {values.dtype}.")
     if not np.isfinite(values).all():

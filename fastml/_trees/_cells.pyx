@@ -75,7 +75,8 @@ cdef bint bid(Auction* auction, Cell left, double charge) noexcept nogil:
         const Terms* terms = auction.terms
         Cell right = minus(auction.total, left)
         double near, far
-        double gain = merit_of(auction, left, &near) + merit_of(auction, right, &far) - auction.merit
+        double merit = merit_of(auction, left, &near) + merit_of(auction, right, &far)
+        double gain = merit - auction.merit
         Split* best = &auction.best
     if (
         gain - charge <= best.score

@@ -217,7 +217,8 @@ cdef class ExactGrower(Grower):
             Contest* contest = &self.searcher.contest
             const Column* column = &self.columns[feature]
             Constancy* known = &self.constancies[feature]
-            Constancy here = Constancy(self.common.epoch + node.start, self.common.epoch + node.stop)
+            int64_t epoch = self.common.epoch
+            Constancy here = Constancy(epoch + node.start, epoch + node.stop)
         self.unpolled_work += 1
         if known.start <= here.start and here.stop <= known.stop:
             return False
@@ -351,13 +352,13 @@ cdef class ExactGrower(Grower):
         append(&self.records, &mate.records)
         append(&self.values, &mate.values)
         append(&self.sets, &mate.sets)
-        for k in range(first, self.records.used // sizeof(Record)):
+        for k in range(first, <int32_t>(self.records.used // sizeof(Record))):
             record = <Record*>self.records.data + k
             record.value_row += first_value if record.value_row >= 0 else 0
             if record.left >= 0:
                 record.left, record.right = record.left + first, record.right + first
                 record.rule += first_set if record.rule > 1 else 0
-        for k in range(0, mate.grafts.used // sizeof(int32_t), 2):
+        for k in range(0, <int32_t>(mate.grafts.used // sizeof(int32_t)), 2):
             root, record = self.record(grafts[k]), self.record(first + grafts[k + 1])
             root.left, root.right, root.rule = record.left, record.right, record.rule
             root.feature, root.threshold = record.feature, record.threshold

@@ -337,7 +337,8 @@ cdef class NewtonGrower(Grower):
     cdef int _search(self, int64_t n_rows) except -1 nogil:
         """Deal out the parent's rows, if any, and find the splits of `small` and `large`."""
         cdef:
-            int64_t n_cells = <int64_t>(self.small.node.stop - self.small.node.start) * self.n_binned
+            int64_t n_small = self.small.node.stop - self.small.node.start
+            int64_t n_cells = n_small * self.n_binned
             bint is_wanted = self.small.is_wanted or self.large.is_wanted
             int shard
         self.small.histogram = self._new_histogram() if is_wanted else NULL

@@ -48,7 +48,7 @@ def _number_steps(grove: Grove, picks: np.ndarray) -> tuple[np.ndarray, np.ndarr
     owners = keys // len(values)
     places = (np.arange(len(keys)) - owners.searchsorted(owners)) % _MOST_EDGES
     columns = np.cumsum(places == 0) - 1
-    edges = aligned_zeros((np.count_nonzero(places == 0), _FAN + _FAN * _FAN), np.float64)
+    edges = aligned_zeros((int(np.count_nonzero(places == 0)), _FAN + _FAN * _FAN), np.float64)
     edges[:] = np.inf
     edges[columns, _FAN + places] = values[keys % len(values)]
     edges[:, :_FAN] = edges[:, 2 * _FAN - 1 :: _FAN]
@@ -63,7 +63,7 @@ def _number_steps(grove: Grove, picks: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _set_steps(
     grove: Grove, picks: np.ndarray, n_ranks: dict[int, int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the steps of branches on sets, their branches, and their planes' features and ranks."""
+    """Return the steps on sets, their branches, and their planes' features and ranks."""
     trees = grove.starts[:, BRANCH].searchsorted(picks, "right") - 1
     sets = grove.sets[grove.starts[trees, SET] + grove.branches[picks, RULE]]
     features = grove.branches[picks, FEATURE].astype(np.int64)
@@ -94,7 +94,7 @@ def build(grove: Grove, n_ranks: dict[int, int]) -> Sieve:
     # Four times over, since a word is quicker to broadcast than a byte.
     steps[:, _HERE:] = (steps[:, _HERE:] & 255) * 0x01010101
     roots = grove.starts[:, BRANCH]
-    arrays = (
+    arrays: tuple[np.ndarray, ...] = (
         steps.astype(np.int32),
         owners.searchsorted(roots),
         grove.values[value_rows],

@@ -86,7 +86,7 @@ class Shared:
     def __init__(
         self, X: Any, sample_weight: Any = None, categories: dict[int, np.ndarray] | None = None
     ) -> None:
-        self.X = X.X if isinstance(X, Shared) else X
+        self.X: Any = X.X if isinstance(X, Shared) else X
         self._sample_weight, self._categories = sample_weight, categories
         self._origin: tuple[Shared, np.ndarray] | None = None
         self._tables: dict[Any, Table] = {}

@@ -45,9 +45,12 @@ def begin(grove: Grove, rows: Rows, has_rules: bool) -> Walk:
     fitting = _BLOCK_BYTES * (4 if is_sparse else 1) // (width * rows.dtype.itemsize)
     block = min(max(fitting, 1 if is_sparse else 256), _PAIRS, n_rows)
     words = grove.branches.reshape(-1)
-    scratch = np.empty((4, min(_PAIRS, n_rows * grove.n_trees)), np.int64)
+    active, row_starts, set_starts, exits = np.empty(
+        (4, min(_PAIRS, n_rows * grove.n_trees)), np.int64
+    )
     spread = np.zeros(block * width * is_sparse, rows.dtype)
-    return Walk(words, words.view(np.float64), *grove[1:], *scratch, spread, block, has_rules)
+    trees = words, words.view(np.float64), grove.values, grove.sets, grove.starts
+    return Walk(*trees, active, row_starts, set_starts, exits, spread, block, has_rules)
 
 
 def row_cost(grove: Grove, rows: Rows) -> float:
@@ -57,7 +60,7 @@ def row_cost(grove: Grove, rows: Rows) -> float:
 
 
 @inline
-def rank_of(value: float, highest: int) -> int:
+def rank_of(value: float, highest: int) -> np.intp:
     """Return 0 for NaN, or else 1 more than `value` as a code, up to `highest`."""
     return np.intp(simd.minimum(simd.maximum(value, 0.0), highest - 1.0)) + (value == value)
 

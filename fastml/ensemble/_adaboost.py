@@ -106,7 +106,7 @@ class AdaBoost(Committee):
             if (table := data.table) is None:
                 trainer: Trainer = ForeignTrainer(template, *data[1:3], labels, classes, {})
             else:
-                ranking, n_counted = table.ranking(self.n_jobs), np.count_nonzero(data.weights)
+                ranking, n_counted = table.ranking(self.n_jobs), int(np.count_nonzero(data.weights))
                 trainer = TreeTrainer(template, table, ranking, labels, n_counted, team)
             fixed = trainer.attributes | column_attributes(data.schema) | {"estimator_": template}
             fixed |= {} if classes is None else {"classes_": classes, "n_classes_": len(classes)}
@@ -368,7 +368,7 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
     ) -> _Round:
         seeds, by_weight = trainer.draw_seeds(random), isinstance(trainer, TreeTrainer)
         counts, shares = weights > 0, np.cumsum(weights)
-        rows = draw_by_weight(random, shares / shares[-1], np.count_nonzero(counts), by_weight)
+        rows = draw_by_weight(random, shares / shares[-1], int(np.count_nonzero(counts)), by_weight)
         member = trainer.fit(seeds, drawn_share(rows, None, len(y), by_weight))
         losses = np.abs(trainer.predict(member, self.n_jobs) - y) * counts
         losses /= losses.max() or 1

@@ -102,7 +102,7 @@ class Averaging(Committee):
         if data.schema is not None and self._width:
             self._check_columns(data.schema)
         for name in ("classes_", "n_outputs_"):
-            now, then = (own.get(name) for own in (goal.attributes, vars(self)))
+            now, then = (own.get(name, ()) for own in (goal.attributes, vars(self)))
             pairs = zip(now, then, strict=False) if isinstance(now, list) else [(now, then)]
             if not all(np.array_equal(*pair) for pair in pairs):
                 raise ValueError(f"With warm_start, y must have the {name} of the first fit.")
@@ -125,7 +125,7 @@ class Averaging(Committee):
             codes = None if classes is None else np.arange(len(classes))
             trainer: Trainer = ForeignTrainer(template, *data[1:3], goal.y, codes, parameters)
         else:
-            n_counted = np.count_nonzero(weights)
+            n_counted = int(np.count_nonzero(weights))
             trainer = TreeTrainer(
                 template, data.table, self._ranking(data), goal.y, n_counted, None
             )

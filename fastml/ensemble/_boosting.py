@@ -118,10 +118,12 @@ class Boosting:
             grower = self._new_grower()
         settings, batch, gains = self._settings, self._all, np.zeros(len(self.gains))
         seed = (settings.seed + (iteration * len(batch.raw) + k) * _SEED_STEP) % 2**64
+        gradient_size, hessian_size = self._sizes[k]
         packed = grower.grow(
             batch.gradients[k],
             batch.hessians[k],
-            *self._sizes[k],
+            gradient_size,
+            hessian_size,
             settings.learning_rate,
             seed,
             gains,

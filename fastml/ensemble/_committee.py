@@ -159,7 +159,7 @@ class Committee(Ensemble):
     def _importances(self) -> np.ndarray:
         self._check_fitted()
         weights = self._member_weights()
-        total = sum(
+        total: Any = sum(
             w * m.feature_importances_ for m, w in zip(self.estimators_, weights, strict=True)
         )
         return total / total.sum() if total.any() else total

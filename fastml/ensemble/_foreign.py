@@ -68,8 +68,14 @@ def pick_columns(X: Any, features: np.ndarray | None) -> Any:
 
 def pick_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
     """Return fit parameters for some rows: those with a value for each row are cut to match."""
+
+    def has_rows(value: Any) -> bool:
+        return (value.shape if hasattr(value, "shape") else np.asarray(value).shape)[:1] == (
+            n_rows,
+        )
+
     return {
-        name: pick_rows(value, rows) if np.shape(value)[:1] == (n_rows,) else value
+        name: pick_rows(value, rows) if has_rows(value) else value
         for name, value in parameters.items()
     }
 

@@ -257,7 +257,8 @@ class RandomForestRegressor(AveragingRegressor, Forest):
     >>> from sklearn.datasets import make_friedman1
     >>> from fastml.ensemble import RandomForestRegressor
     >>> X, y = make_friedman1(2000, random_state=0)
-    >>> round(RandomForestRegressor(random_state=0).fit(X[500:], y[500:]).score(X[:500], y[:500]), 1)
+    >>> model = RandomForestRegressor(random_state=0).fit(X[500:], y[500:])
+    >>> round(model.score(X[:500], y[:500]), 1)
     0.9
     """
 

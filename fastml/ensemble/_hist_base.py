@@ -207,7 +207,7 @@ class HistGradientBoosting(Ensemble):
         seed = self._seed if is_warm else int(check_seed(self.random_state).randint(2**31 - 1))
         settings, stops_early = self._settings(table, task.loss, seed), self.early_stopping
         if stops_early == "auto":
-            stops_early = X_val is not None or np.count_nonzero(task.weights) > _MANY_ROWS
+            stops_early = X_val is not None or int(np.count_nonzero(task.weights)) > _MANY_ROWS
         fixed = column_attributes(table.schema) | table_attributes(table) | task.attributes
         fixed |= {"_seed": seed, "do_early_stopping_": bool(stops_early)}
         course = self._course(table, task, fixed, (X_val, y_val, sample_weight_val))

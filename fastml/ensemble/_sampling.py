@@ -24,7 +24,7 @@ def seeded(seed: int) -> np.random.RandomState:
 def count_draws(max_samples: Any, weights: np.ndarray) -> int:
     """Return how many rows `max_samples` stands for. A float is a share of the total weight."""
     if max_samples is None:
-        return np.count_nonzero(weights)
+        return int(np.count_nonzero(weights))
     if isinstance(max_samples, numbers.Integral):
         wanted: float = check_integer("max_samples", max_samples, 1)
     else:

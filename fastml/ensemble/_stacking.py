@@ -1,7 +1,7 @@
 """Stacking (Wolpert, 1992): a final estimator on the members' out-of-fold answers."""
 
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -47,7 +47,6 @@ def _final_has(method: str) -> Any:
 class Stacking(Panel):
     """Base class of the classifier and the regressor."""
 
-    _default_final: ClassVar[type]
     final_estimator: Any
     cv: Any
     passthrough: bool
@@ -63,8 +62,11 @@ class Stacking(Panel):
     def _method(self, name: str, member: Any) -> str:
         return "predict"
 
+    def _default_final(self, y: np.ndarray | None) -> Any:
+        raise NotImplementedError
+
     def _final(self) -> Any:
-        return self._default_final() if self.final_estimator is None else self.final_estimator
+        return self._default_final(None) if self.final_estimator is None else self.final_estimator
 
     def _folds(self, X: Any, y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         try:
@@ -146,10 +148,11 @@ class Stacking(Panel):
                 Errand(member, shared, goal, parameters[name]) for name, member in members.items()
             ]
             fitted, answers = self._run_all(wholes), self._out_of_fold(wholes, methods, classes)
+        final = self._default_final(goal) if self.final_estimator is None else clone(final)
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
         return self._become_fitted(
             schema,
-            final_estimator_=clone(final).fit(self._stack(answers, shared.X), goal, **options),
+            final_estimator_=final.fit(self._stack(answers, shared.X), goal, **options),
             stack_method_=methods,
             _member_classes=classes,
             _widths=[found.shape[1] for found in answers],
@@ -223,7 +226,6 @@ class StackingClassifier(ClassifierMixin, Stacking):
     [0, 1, 2]
     """
 
-    _default_final = LogisticRegression
     stack_method: str
     classes_: Any
 
@@ -239,6 +241,9 @@ class StackingClassifier(ClassifierMixin, Stacking):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    def _default_final(self, y: np.ndarray | None) -> Any:
+        return LogisticRegression()
 
     def _goal(self, y: Any, n_rows: int) -> tuple[np.ndarray, Any, dict[str, Any]]:
         classes, codes = read_labels(y, n_rows)
@@ -305,7 +310,8 @@ class StackingRegressor(RegressorMixin, Stacking):
     ----------
     estimators : list of (str, regressor or "drop")
     final_estimator : regressor, default=None
-        None is scikit-learn's `RidgeCV()`.
+        None is scikit-learn's `RidgeCV()`. If the variance of y is below 1, its penalties
+        are scaled by that, so that they do not swamp small targets.
     cv, n_jobs, passthrough, verbose
         As in `StackingClassifier`, with folds that are not stratified.
 
@@ -325,8 +331,6 @@ class StackingRegressor(RegressorMixin, Stacking):
     1
     """
 
-    _default_final = RidgeCV
-
     def __init__(
         self,
         estimators: list[tuple[str, Any]],
@@ -338,6 +342,10 @@ class StackingRegressor(RegressorMixin, Stacking):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
+
+    def _default_final(self, y: np.ndarray | None) -> Any:
+        scale = 1.0 if y is None else min(float(y.var()), 1.0) or 1.0
+        return RidgeCV((0.1 * scale, scale, 10 * scale))
 
     def _goal(self, y: Any, n_rows: int) -> tuple[np.ndarray, Any, dict[str, Any]]:
         return read_value_column(y, n_rows), None, {}

@@ -141,7 +141,7 @@ class ForeignTrainer:
         self._template, self._X, self._y, self._classes = template, X, y, classes
         self._parameters, self.schema = parameters, schema
         self.takes_weights = has_fit_parameter(template, "sample_weight")
-        self.attributes = {"categories_": {}, "is_categorical_": None}
+        self.attributes: dict[str, Any] = {"categories_": {}, "is_categorical_": None}
         self.attributes["_width"] = schema.width if schema else None
 
     def _view(self, share: Share) -> Any:

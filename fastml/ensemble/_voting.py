@@ -163,6 +163,7 @@ class VotingClassifier(ClassifierMixin, Voting):
         -------
         labels : ndarray of shape (n_samples,)
         """
+        self._check_fitted()
         if self._is_soft():
             tally = self.predict_proba(X)
         else:
@@ -185,6 +186,7 @@ class VotingClassifier(ClassifierMixin, Voting):
             (n_samples, n_members), (n_samples, n_members * n_classes), or without
             `flatten_transform` (n_members, n_samples, n_classes).
         """
+        self._check_fitted()
         if not self._is_soft():
             return self._predictions(X)
         probabilities = self._probabilities(X)

@@ -77,7 +77,7 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         table = self._read_table(X, self.categorical_features, sample_weight)
         lesson = self._lesson(y, table.n_rows)
         weights = read_weights(sample_weight, table.n_rows)
-        limits = self._limits(table, lesson.targets, np.count_nonzero(weights))
+        limits = self._limits(table, lesson.targets, int(np.count_nonzero(weights)))
         weights, seed = self._weigh(lesson, weights), self._seed(limits, table)
         ranking = table.ranking(self.n_jobs)
         with Team(thread_count(self.n_jobs)) as team:

@@ -78,7 +78,7 @@ class _Wording:
 
     def choice(self, node: int) -> str:
         """Return the class that a node predicts, in each output."""
-        pairs = zip(self.classes, self.tree.value[node], strict=True)
+        pairs = zip(self.classes or [], self.tree.value[node], strict=True)
         return ", ".join(_shown(labels[shares.argmax()]) for labels, shares in pairs)
 
 

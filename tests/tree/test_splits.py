@@ -184,7 +184,7 @@ def test_missing_values_count_in_the_sums():
 
 def test_ties_go_to_the_first_feature_and_the_lowest_threshold():
     column = np.arange(900.0)
-    y = (300 <= column) & (column < 600)
+    y = (column >= 300) & (column < 600)
     tree = DecisionTreeClassifier(max_depth=1).fit(np.c_[column, -column, column], y).tree_
     assert (tree.feature[0], tree.threshold[0]) == (0, 299.5)
 
