@@ -38,7 +38,8 @@ def _run(library, suites, name):
         command = [sys.executable, "-m", "pytest", *suites, "-q", "-k", name, "-W", "ignore"]
         command += [f"--library={library}", f"--benchmark-json={output}", "--benchmark-quiet"]
         subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
-        return json.loads(output.read_text() or '{"benchmarks": []}')
+        # Nothing is written for a library that enters no race.
+        return json.loads((output.exists() and output.read_text()) or '{"benchmarks": []}')
 
 
 def _measure(libraries, suites, name):

@@ -17,7 +17,7 @@ cdef struct Column:
     const void* ranks
     const int32_t* rows
     const void* values
-    int32_t n_levels, n_stored, zero_rank, rank_bytes, value_bytes, scale
+    int32_t n_levels, n_stored, zero_rank, rank_bytes, value_bytes, scale, has_gaps
 
 
 cdef struct Span:

@@ -6,12 +6,11 @@ from libc.stdint cimport int64_t
 
 import numpy as np
 
+_NUMBERS = "n_levels", "n_stored", "zero_rank", "rank_bytes", "value_bytes", "scale", "has_gaps"
 COLUMN = np.dtype(
     [(name, np.uintp) for name in ("ranks", "rows", "values")]
-    + [
-        (name, np.int32)
-        for name in ("n_levels", "n_stored", "zero_rank", "rank_bytes", "value_bytes", "scale")
-    ]
+    + [(name, np.int32) for name in _NUMBERS],
+    align=True,
 )
 
 cdef enum:

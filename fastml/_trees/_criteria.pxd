@@ -26,7 +26,7 @@ cdef enum Shape:
 
 # The places of statistics. OWN is the part of the cost that adds up row by row.
 cdef enum:
-    COUNT, WEIGHT, OWN, SUMS
+    COUNT, OWN, WEIGHT, SUMS
     SCALAR_WIDTH = 4
     TABULATED = 4096
 
@@ -46,6 +46,8 @@ cdef struct Contest:
     # x log2 x of whole numbers below TABULATED.
     const double* entropies
     double cost, tolerance, min_rows, min_weight, lower, upper
+    # Whether every split is allowed. If so, rows are counted only where bins need it.
+    bint is_free
     # The column under way.
     int32_t feature, sign
     bint is_missing_left
@@ -158,6 +160,8 @@ cdef inline bint is_allowed(
     cdef const double* total = contest.total
     cdef double other = total[WEIGHT] - left[WEIGHT], origin = 0
     cdef Py_ssize_t k, last = contest.width - 1
+    if contest.is_free:
+        return True
     if min(left[COUNT], total[COUNT] - left[COUNT]) < contest.min_rows:
         return False
     if contest.min_weight > 0 and min(left[WEIGHT], other) < contest.min_weight:

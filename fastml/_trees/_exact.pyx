@@ -4,8 +4,9 @@ In a lone tree, threads share the columns of each large node, and then the subtr
 What is shared out depends on the data alone, so any team grows the same tree.
 """
 
+cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -44,6 +45,7 @@ cdef struct Common:
     double min_weight, min_gain
 
 
+@cython.final
 cdef class ExactGrower(Grower):
     """Grows trees on `targets`. One that `is_alone` shares each tree among its team."""
 
@@ -73,8 +75,12 @@ cdef class ExactGrower(Grower):
             self.n_rows, self.summary.blank.width, ranking.has_sets, limits.is_random
         )
         self.searcher.contest, self.searcher.medians = self.summary.blank, self.summary.medians
-        self.searcher.contest.min_rows = self.min_leaf_rows
         self.keeps_inner = self.signs != NULL or self.summary.medians is not None
+        self.searcher.contest.min_rows = self.min_leaf_rows
+        self.searcher.contest.is_free = (
+            self.min_leaf_rows == 1 and not self.keeps_inner and not self.weight_fraction
+            and self.summary.blank.shape != ROW
+        )
 
         self.shuffles = self.max_features < self.n_features or not is_alone
         pool = np.arange(self.n_features) if self.max_features < self.n_features else ranking.usable
@@ -135,17 +141,19 @@ cdef class ExactGrower(Grower):
         common.min_gain = self.min_decrease * total
         return n
 
-    cdef Members _members(self, const Node* node) noexcept nogil:
-        return Members(
-            self.common.rows + node.start, self.summary.samples,
-            node.start, node.stop - node.start, self.common.places,
-        )
+    cdef Members* _enter(self, const Node* node) noexcept nogil:
+        """Point the searcher at a node's rows."""
+        cdef Members* members = &self.searcher.members
+        members.rows, members.places = self.common.rows + node.start, self.common.places
+        members.start, members.n = node.start, node.stop - node.start
+        members.samples = self.summary.samples
+        return members
 
     cdef int _examine(self, Node* node) except -1 nogil:
         """Record a node's statistics, and find its split if it is to have one."""
         cdef:
             Contest* contest = &self.searcher.contest
-            Members members = self._members(node)
+            const Members* members = self._enter(node)
             Record* record = self.record(node.number)
             double* value
         self.summary.describe(contest, self.common.by_row, members.rows, members.n)
@@ -162,7 +170,6 @@ cdef class ExactGrower(Grower):
             return 0
 
         self.summary.prepare(contest, members.n)
-        self.searcher.members = members
         contest.lower, contest.upper = node.lower, node.upper
         contest.min_weight = self.common.min_weight
         self._search(node)
@@ -269,7 +276,7 @@ cdef class ExactGrower(Grower):
             int32_t row, skip
             uint32_t cut
             Span span
-        self.searcher.members = self._members(parent)
+        self._enter(parent)
         span = self.searcher.gather(column)
         if split.is_nominal:
             for i in range(n):
@@ -377,12 +384,13 @@ cdef inline double threshold_at(
     """Return the threshold in the gap that the node's rows leave around `cut`."""
     if span.high <= cut:
         return INFINITY
-    cdef int32_t low = span.low, high = span.high
+    # Counted from just above the cut and wrapping round, the gap's ends come first and last.
+    cdef uint32_t origin = cut + 1, first = UINT32_MAX, last = 0, one, other
     cdef Py_ssize_t i
-    for i in range(n):
-        low = max(low, ranks[i] if ranks[i] <= cut else 0)
-        high = min(high, ranks[i] if ranks[i] > cut else INT32_MAX)
-    return threshold_between(column, Span(low, high))
+    for i in range((n + 1) // 2):
+        one, other = ranks[i] - origin, ranks[n - 1 - i] - origin
+        first, last = min(first, min(one, other)), max(last, max(one, other))
+    return threshold_between(column, Span(last + origin, first + origin))
 
 
 cdef int search_chunk(void* leader, int chunk, int seat) except -1 nogil:

@@ -1,5 +1,6 @@
 """The search of one column within a node, be it dense or sparse, with gaps, or nominal."""
 
+cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy, memset
@@ -30,6 +31,7 @@ cdef enum:
     N_PARTS
 
 
+@cython.final
 cdef class Searcher:
     """Memory for one thread. Set `contest` and `members`, and then search columns."""
 
@@ -91,6 +93,12 @@ cdef class Searcher:
                 return self._search_parts(
                     self.ranks, self.ranks + self.picked.n + 1, n_entries, column.zero_rank
                 )
+        elif column.scale != NOMINAL and not self.is_random and self.cutter.suits_bytes(
+            &self.contest, column, self.members.n
+        ):
+            return self.cutter.search_bytes(
+                &self.contest, column, self.members.rows, self.members.samples, self.members.n
+            )
         cdef Span span = self.gather(column)
         if span.low == span.high:
             return False
@@ -186,10 +194,10 @@ cdef class Searcher:
             Run run = Run(self.ranks, self.members.samples, self.members.n)
             int32_t[MOST_LEVELS + 1] levels
             int32_t n = 0, level
-        fill_bins(contest, run, 0, 0, self.level_stats, used if run.n > 8 * used else 0)
+        fill_bins(contest, run, 0, 0, self.level_stats, used, run.n > 8 * used)
         for level in range(span.low, span.high + 1):
             levels[n] = level
-            n += self.level_stats[level * width + COUNT] > 0
+            n += self.level_stats[level * width + WEIGHT] > 0
         contest.charge = charge_for_levels(column.n_levels, n, contest.cost / run.n)
         contest.bar = contest.best.score + contest.charge + contest.tolerance
         if width > SUMS + 1 and n <= LEVELS_TRIED_IN_FULL:

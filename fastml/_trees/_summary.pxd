@@ -25,5 +25,7 @@ cdef class Summary:
     ) noexcept nogil
     cdef void prepare(self, Contest* contest, Py_ssize_t n) noexcept nogil
     cdef void _of_numbers(self, Contest* contest, Py_ssize_t n) noexcept nogil
-    cdef void _of_labels(self, Contest* contest, Py_ssize_t n) noexcept nogil
+    cdef void _of_labels(
+        self, Contest* contest, const Sample* by_row, const int32_t* rows, Py_ssize_t n
+    ) noexcept nogil
     cdef void _of_rows(self, Contest* contest, Py_ssize_t n) noexcept nogil

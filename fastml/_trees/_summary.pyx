@@ -1,5 +1,6 @@
 """What a node's targets amount to: its value, its cost, and samples that are quick to search."""
 
+cimport cython
 from libc.math cimport fabs
 from libc.string cimport memset
 
@@ -39,6 +40,7 @@ _ENTROPIES = np.arange(TABULATED) * np.log2(np.maximum(np.arange(TABULATED), 1))
 cdef double TIE = 1e-13
 
 
+@cython.final
 cdef class Summary:
     """Memory for describing one node at a time."""
 
@@ -67,13 +69,13 @@ cdef class Summary:
     ) noexcept nogil:
         """Find the weight, value and cost of some rows."""
         cdef Py_ssize_t i
-        for i in range(n):
+        for i in range(0 if self.blank.shape == LABEL else n):
             self.samples[i] = by_row[rows[i]]
         contest.shape, contest.width = self.blank.shape, self.blank.width
         contest.total, contest.means = self.total, self.means
         self.only_class, self.unit, self.total[COUNT] = -1, 1, n
         if contest.shape == LABEL:
-            self._of_labels(contest, n)
+            self._of_labels(contest, by_row, rows, n)
         elif contest.shape == ROW:
             self._of_rows(contest, n)
         else:
@@ -100,38 +102,42 @@ cdef class Summary:
         self.value[0] = self.means[0] = origin + shift
         contest.cost, contest.tolerance, self.is_pure = squares, 10 * TIE * squares, squares == 0
 
-    cdef void _of_labels(self, Contest* contest, Py_ssize_t n) noexcept nogil:
+    cdef void _of_labels(
+        self, Contest* contest, const Sample* by_row, const int32_t* rows, Py_ssize_t n
+    ) noexcept nogil:
         cdef:
-            const Sample* samples = self.samples
+            Sample* samples = self.samples
+            Sample sample
             double* sums = self.total + SUMS
-            double weight = 0, first = 0, second = 0
-            Py_ssize_t i, k, n_present = 0
-        if contest.n_classes == 2:
+            double* value = self.value
+            double* slots = self.slots
+            double weight = 0, first = 0, second = 0, own
+            Py_ssize_t i, k, n_classes = contest.n_classes, n_present = 0
+        memset(value, 0, n_classes * sizeof(double))
+        if n_classes == 2:
             for i in range(n):
-                first += samples[i].weight * (1 - samples[i].target)
-                second += samples[i].weight * samples[i].target
-            sums[0], sums[1] = first, second
+                samples[i] = sample = by_row[rows[i]]
+                own = sample.weight * sample.target
+                first, second = first + (sample.weight - own), second + own
+            value[0], value[1] = first, second
         else:
-            # Alternate rows go to separate sums, which would otherwise wait on each other.
-            memset(sums, 0, contest.n_classes * sizeof(double))
-            memset(self.slots, 0, contest.n_classes * sizeof(double))
             for i in range(n):
-                (self.slots if i & 1 else sums)[<Py_ssize_t>samples[i].target] += samples[i].weight
-            for k in range(contest.n_classes):
-                sums[k] += self.slots[k]
+                samples[i] = sample = by_row[rows[i]]
+                value[<Py_ssize_t>sample.target] += sample.weight
         # Keep only the classes that are present, since few are in most nodes.
-        for k in range(contest.n_classes):
+        for k in range(n_classes):
+            sums[n_present] = own = value[k]
+            slots[k] = n_present
+            n_present += own > 0
+        for k in range(n_present):
             weight += sums[k]
-            self.value[k] = sums[n_present] = sums[k]
-            self.slots[k] = n_present
-            n_present += sums[k] > 0
         self.total[WEIGHT], self.total[OWN] = weight, 0
         contest.width, contest.cost, self.is_pure = SUMS + n_present, 0, n_present == 1
         if self.is_pure:
             self.only_class = <int32_t>samples[0].target
             return
-        for k in range(contest.n_classes):
-            self.value[k] /= weight
+        for k in range(n_classes):
+            value[k] /= weight
         contest.cost = side_costs(contest, self.total).left
         contest.tolerance = TIE * weight
 
@@ -168,6 +174,7 @@ cdef class Summary:
         """Recode the labels of the node described last, which is about to be searched."""
         if contest.shape != LABEL:
             return
+        cdef Sample* samples = self.samples
         cdef double share = 0
         cdef Py_ssize_t i
         if contest.width == SUMS + 2 and contest.criterion == GINI:
@@ -175,5 +182,9 @@ cdef class Summary:
             contest.cost = self.total[OWN] = share * self.total[SUMS]
             contest.shape, contest.width, self.total[SUMS], self.unit = SCALAR, SCALAR_WIDTH, 0, 2
             contest.tolerance = 10 * TIE * contest.cost
-        for i in range(n):
-            self.samples[i].target = self.slots[<Py_ssize_t>self.samples[i].target] - share
+        if contest.n_classes == 2:
+            for i in range(n):
+                samples[i].target -= share
+        else:
+            for i in range(n):
+                samples[i].target = self.slots[<Py_ssize_t>samples[i].target] - share

@@ -14,6 +14,7 @@ from ._columns import BINNED, COLUMN, EXACT, NOMINAL, rank_entries, rank_in_orde
 from .bins import bin_column, find_edges
 
 _RANK_COST = 12
+_MANY_ROWS = 2000
 
 
 class Ranked(NamedTuple):
@@ -43,8 +44,8 @@ def _address(array: np.ndarray) -> int:
 def describe(parts: list[Ranked], n_rows: int) -> np.ndarray:
     """Return the records through which Cython reads dense columns."""
     records = [
-        (_address(r), 0, _address(v), n_levels, n_rows, 0, r.itemsize, v.itemsize, scale)
-        for r, v, n_levels, scale in parts
+        (_address(r), 0, _address(v), n, n_rows, 0, r.itemsize, v.itemsize, scale, not r.all())
+        for r, v, n, scale in parts
     ]
     return np.array(records, COLUMN)
 
@@ -95,8 +96,30 @@ class Ranking:
         return Ranking([part._replace(ranks=part.ranks[picks]) for part in self._parts], len(picks))
 
 
+def _rank_by_counting(column: np.ndarray) -> Ranked | None:
+    """Return the ranks of whole numbers in a short range, whose repeats slow a sort down."""
+    if len(column) < _MANY_ROWS or (column[:16] % 1).any():
+        return None
+    low = float(column.min())
+    if not float(column.max()) - low < min(4 * len(column), 2**24):
+        return None
+    offsets = (column - low).astype(np.intp)
+    is_used = np.zeros(offsets.max() + 1, bool)
+    is_used[offsets] = True
+    values = (np.flatnonzero(is_used) + low).astype(column.dtype)
+    ranks = is_used.cumsum(dtype=_rank_type(len(values))).take(offsets)
+    is_exact = (values.take(ranks - 1) == column).all()
+    return Ranked(ranks, values, len(values), EXACT) if is_exact else None
+
+
+def _rank_type(n_levels: int) -> Any:
+    return np.min_scalar_type(n_levels) if n_levels < 2**16 else np.int32
+
+
 def rank_values(column: np.ndarray) -> Ranked:
     """Return the exact ranks of a contiguous column."""
+    if (counted := _rank_by_counting(column)) is not None:
+        return counted
     is_missing = np.isnan(column)
     if is_missing.any():
         # NumPy sorts with vectors only where there is no NaN.
@@ -106,8 +129,7 @@ def rank_values(column: np.ndarray) -> Ranked:
         order = np.argsort(column)
     ranks, distinct = np.zeros(len(column), np.int32), np.empty_like(column)
     n_levels = rank_in_order(column, order, ranks, distinct)
-    if n_levels < 2**16:
-        ranks = ranks.astype(np.min_scalar_type(n_levels))
+    ranks = ranks.astype(_rank_type(n_levels), copy=False)
     return Ranked(ranks, distinct[:n_levels].copy(), n_levels, EXACT)
 
 

@@ -310,7 +310,7 @@ class StackingRegressor(RegressorMixin, Stacking):
     ----------
     estimators : list of (str, regressor or "drop")
     final_estimator : regressor, default=None
-        None is scikit-learn's `RidgeCV()`. If the variance of y is below 1, its penalties
+        None is scikit-learn's `RidgeCV()`. If the variance of y is below 0.01, its penalties
         are scaled by that, so that they do not swamp small targets.
     cv, n_jobs, passthrough, verbose
         As in `StackingClassifier`, with folds that are not stratified.
@@ -344,7 +344,7 @@ class StackingRegressor(RegressorMixin, Stacking):
         self._keep(locals())
 
     def _default_final(self, y: np.ndarray | None) -> Any:
-        scale = 1.0 if y is None else min(float(y.var()), 1.0) or 1.0
+        scale = float(y.var()) if y is not None and 0 < y.var() < 0.01 else 1.0
         return RidgeCV((0.1 * scale, scale, 10 * scale))
 
     def _goal(self, y: Any, n_rows: int) -> tuple[np.ndarray, Any, dict[str, Any]]:
