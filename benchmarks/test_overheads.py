@@ -30,9 +30,19 @@ def only_fastml(library):
 
 def _work(task, X, n_jobs):
     from fastml.cluster import KMeans
+    from fastml.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
     from fastml.neighbors import NearestNeighbors
+    from fastml.tree import DecisionTreeClassifier
 
-    if task == "k-means":
+    learners = {
+        "one tree": DecisionTreeClassifier(n_jobs=n_jobs),
+        "forest of 8": RandomForestClassifier(8, n_jobs=n_jobs, random_state=0),
+        "boosting": HistGradientBoostingClassifier(early_stopping=False, n_jobs=n_jobs),
+    }
+    if task in learners:
+        # The last feature is kept back as noise.
+        learners[task].fit(X[:, :-1], X[:, 0] * X[:, 1] + X[:, 2] > X[:, -1] / 2)
+    elif task == "k-means":
         KMeans(100, max_iter=30, random_state=0, n_jobs=n_jobs).fit(X)
     else:
         NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(
@@ -42,7 +52,16 @@ def _work(task, X, n_jobs):
 
 @pytest.mark.parametrize("setting", ["1 thread", "2 threads", "a tenth of the rows"])
 @pytest.mark.parametrize(
-    ("task", "d"), [("tree kNN", 3), ("brute kNN", 64), ("k-means", 3), ("k-means", 64)]
+    ("task", "d"),
+    [
+        ("tree kNN", 3),
+        ("brute kNN", 64),
+        ("k-means", 3),
+        ("k-means", 64),
+        ("one tree", 16),
+        ("forest of 8", 16),
+        ("boosting", 16),
+    ],
 )
 def test_scaling(race, setting, task, d):
     n = 1_000_000
@@ -59,6 +78,8 @@ def test_scaling(race, setting, task, d):
         ("neighbors", "NearestNeighbors", 3),
         ("neighbors", "KNeighborsClassifier", 20),
         ("neighbors", "KNeighborsRegressor", 100),
+        ("ensemble", "RandomForestClassifier", 20),
+        ("ensemble", "HistGradientBoostingClassifier", 20),
     ],
 )
 def test_first_calls(benchmark, tmp_path, module, name, width):

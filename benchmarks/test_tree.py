@@ -175,3 +175,36 @@ def test_forest_size(benchmark, library, family, data):
     figures = {"Share": f"**{size / other:.2f}**", "fastml": f"{size / 2**20:.0f} MiB"}
     figures["scikit-learn"] = f"{other / 2**20:.0f} MiB"
     benchmark.extra_info.update(table="Random forest: fitted size", case=task.name, figures=figures)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tree.DecisionTreeClassifier",
+        "ensemble.RandomForestClassifier",
+        "ensemble.HistGradientBoostingClassifier",
+        "ensemble.AdaBoostClassifier",
+    ],
+)
+def test_noise_columns(benchmark, library, family, name):
+    _only(library)
+    module, kind = name.split(".")
+    task, random = labelled("adult", None, "table"), np.random.default_rng(0)
+    n_rows, cut = len(task.y) + len(task.y_held), len(task.y)
+    columns = {
+        "Row ID, as strings": np.arange(n_rows).astype(str),
+        "Row ID, as numbers": np.arange(n_rows),
+        "20,000 levels": random.integers(20_000, size=n_rows).astype(str),
+        "200 levels": random.integers(200, size=n_rows).astype(str),
+    }
+
+    def accuracy(X, X_held):
+        model = getattr(family(module), kind)(random_state=0).fit(X, task.y)
+        return 100 * model.score(X_held, task.y_held)
+
+    plain = benchmark.pedantic(accuracy, (task.X, task.X_held))
+    figures = {"Accuracy, %": f"{plain:.2f}"}
+    for title, noise in columns.items():
+        found = accuracy(task.X.assign(noise=noise[:cut]), task.X_held.assign(noise=noise[cut:]))
+        figures[title] = f"{found - plain:+.2f}"
+    benchmark.extra_info.update(table="Noise columns on adult", case=kind, figures=figures)

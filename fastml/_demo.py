@@ -13,7 +13,7 @@ from ._core.simd import REGISTER_BYTES
 from ._core.threads import thread_count
 
 _ROUNDS = 3
-_LINE = "{:<21} {:<27} {:<14} {:>21} {:>21} {:>7}"
+_LINE = "{:<30} {:<27} {:<14} {:>21} {:>21} {:>7}"
 
 
 class _Task(NamedTuple):
@@ -35,6 +35,14 @@ def _tasks() -> list[_Task]:
     def classify(kind: Any) -> float:
         return kind().fit(digits[::2], numbers[::2]).score(digits[1::2], numbers[1::2])
 
+    def tell_brightness(kind: Any) -> float:
+        is_bright = middles.mean(axis=1) > surroundings.mean(axis=1)
+        model = kind(random_state=0).fit(surroundings[23_000:], is_bright[23_000:])
+        return model.score(surroundings[:3000], is_bright[:3000])
+
+    def classify_by_forest(kind: Any) -> float:
+        return classify(lambda: kind(n_jobs=-1, random_state=0))
+
     def fill_in_pixels(kind: Any) -> float:
         model = kind().fit(surroundings[3000:], middles[3000:])
         return model.score(surroundings[:3000], middles[:3000])
@@ -45,10 +53,9 @@ def _tasks() -> list[_Task]:
     def reduce_colours(kind: Any) -> float:
         return kind(64, random_state=0).fit(pixels).inertia_
 
+    digit_data, patch_data = "1,797 handwritten digits", "10,000 patches of a photo"
     return [
-        _Task(
-            "neighbors", "KNeighborsClassifier", "1,797 handwritten digits", "accuracy", classify
-        ),
+        _Task("neighbors", "KNeighborsClassifier", digit_data, "accuracy", classify),
         _Task(
             "neighbors", "KNeighborsRegressor", "33,000 patches of a photo", "R2", fill_in_pixels
         ),
@@ -56,6 +63,11 @@ def _tasks() -> list[_Task]:
             "neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours
         ),
         _Task("cluster", "KMeans", "273,280 pixels, 64 colours", "inertia", reduce_colours),
+        _Task("tree", "DecisionTreeClassifier", patch_data, "accuracy", tell_brightness),
+        _Task("ensemble", "RandomForestClassifier", digit_data, "accuracy", classify_by_forest),
+        _Task(
+            "ensemble", "HistGradientBoostingClassifier", patch_data, "accuracy", tell_brightness
+        ),
     ]
 
 

@@ -1,11 +1,15 @@
 """Pickles of each format version must open in every later release.
 
-To add a version's file, run `python -m tests.test_saved_models`. Never rewrite one.
+`python -m tests.test_saved_models NAME` saves the models that this version's files lack, in
+a new file. Never rewrite one.
 """
 
 import copy
 import pickle
 import pickletools
+import sys
+from functools import cache
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +18,45 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
+from fastml import ensemble, tree
 from fastml._core.estimator import FORMAT_VERSION
 from fastml.cluster import KMeans
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
+
+from .helpers import public_objects
 
 FOLDER = Path(__file__).parent / "saved"
 X = np.arange(60.0).reshape(20, 3) ** 2 % 17
 TABLE = pd.DataFrame(X, columns=["a", "b", "c"])
 
+MIXED = TABLE.assign(b=list("xyzw") * 5, c=TABLE.c.where(TABLE.c > 2))
 
+
+def tree_models():
+    found = {}
+    for role, method in [("Classifier", "predict_proba"), ("Regressor", "predict")]:
+        single, y = getattr(tree, f"DecisionTree{role}"), np.arange(20) % 3
+        members = [("small", single(max_depth=2)), ("full", single())]
+        few = {"n_estimators": 3, "random_state": 0}
+        options = {
+            "RandomForest": few,
+            "Bagging": few | {"max_features": 2},
+            "AdaBoost": few,
+            "HistGradientBoosting": {"max_iter": 3, "min_samples_leaf": 2},
+            "Voting": {"estimators": members} | ({"voting": "soft"} if "proba" in method else {}),
+            # A final estimator of ours, since scikit-learn's pickles do not last.
+            "Stacking": {"estimators": members, "final_estimator": single()},
+        }
+        unfitted = [getattr(ensemble, name + role)(**own) for name, own in options.items()]
+        for model in [single(), *unfitted]:
+            found[type(model).__name__] = model.fit(MIXED, y), methodcaller(method, MIXED)
+    return found
+
+
+@cache
 def models():
     """Return fitted models by name, each with a function that uses all its state."""
-    return {
+    return tree_models() | {
         "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
         "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),
         "sparse": (
@@ -39,17 +70,29 @@ def models():
     }
 
 
+def saved(version):
+    files = FOLDER.glob(f"format-{version}[.-]*")
+    return {name: pair for file in files for name, pair in pickle.loads(file.read_bytes()).items()}
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_released_formats_open(version):
-    saved = pickle.loads((FOLDER / f"format-{version}.pickle").read_bytes())
-    for name, (model, expected) in saved.items():
+    for name, (model, expected) in saved(version).items():
         assert_allclose(models()[name][1](model), expected, rtol=1e-12)
+
+
+def test_every_estimator_has_a_saved_model():
+    kinds = {kind for kind in public_objects() if hasattr(kind, "fit")}
+    assert kinds == {type(model) for model, _ in saved(FORMAT_VERSION).values()}
 
 
 def test_pickles_name_only_public_classes():
     content = pickle.dumps([model for model, _ in models().values()])
     words = {word for _, word, _ in pickletools.genops(content) if isinstance(word, str)}
-    assert {w for w in words if w.startswith("fastml")} == {"fastml.cluster", "fastml.neighbors"}
+    modules = {word for word in words if word.startswith("fastml")}
+    assert modules == {type(model).__module__ for model, _ in models().values()}
+    assert not any("._" in module for module in modules)
 
 
 def test_copies_answer_alike():
@@ -64,5 +107,6 @@ def test_a_newer_format_is_refused():
 
 
 if __name__ == "__main__":
-    with (FOLDER / f"format-{FORMAT_VERSION}.pickle").open("xb") as file:
-        pickle.dump({name: (m, use(m)) for name, (m, use) in models().items()}, file, 4)
+    new = {name: pair for name, pair in models().items() if name not in saved(FORMAT_VERSION)}
+    with (FOLDER / f"format-{FORMAT_VERSION}-{sys.argv[1]}.pickle").open("xb") as file:
+        pickle.dump({name: (model, use(model)) for name, (model, use) in new.items()}, file, 4)

@@ -11,10 +11,12 @@ from . import grove as groves
 from ._nodes import pack, sum_up, unpack, weak_branches
 from .predictor import Predictor, Query
 
+_FEW_LEAVES = 8
+
 
 def _narrowest(amounts: np.ndarray) -> np.ndarray:
-    """Return non-negative `amounts` in the smallest type that loses nothing."""
-    if (largest := amounts.max()) < 2**32:
+    """Return non-negative `amounts` in the smallest type that loses nothing, unless few."""
+    if len(amounts) > _FEW_LEAVES and (largest := amounts.max()) < 2**32:
         narrow = amounts.astype(np.min_scalar_type(int(largest)))
         if (narrow == amounts).all():
             return narrow

@@ -15,6 +15,8 @@ from .grove import BRANCH, FEATURE, LEFT, RULE, SET, VALUE, WORDS, Grove
 
 _PAIRS = 4096
 _BLOCK_BYTES = 2**19
+_MOST_CELLS = 2**19
+_PAIR_SHIFT = 51
 
 
 class Walk(NamedTuple):
@@ -25,10 +27,9 @@ class Walk(NamedTuple):
     values: np.ndarray
     sets: np.ndarray
     starts: np.ndarray
-    # Pairs under way: a pair's number in the high half, and its branch in the low.
+    # Pairs under way. From the top: a pair's number, its row's first cell, its branch's word.
     active: np.ndarray
-    # For each pair: where its row and its tree's sets begin, and the word of the last child taken.
-    row_starts: np.ndarray
+    # For each pair: where its tree's sets begin, and the word of the last child taken.
     set_starts: np.ndarray
     exits: np.ndarray
     # Room to spread out a block of sparse rows.
@@ -43,14 +44,12 @@ def begin(grove: Grove, rows: Rows, has_rules: bool) -> Walk:
     n_rows, width = rows.shape
     is_sparse = isinstance(rows, Csr)
     fitting = _BLOCK_BYTES * (4 if is_sparse else 1) // (width * rows.dtype.itemsize)
-    block = min(max(fitting, 1 if is_sparse else 256), _PAIRS, n_rows)
+    block = min(max(fitting, 1 if is_sparse else 256), _PAIRS, n_rows, -(-_MOST_CELLS // width))
     words = grove.branches.reshape(-1)
-    active, row_starts, set_starts, exits = np.empty(
-        (4, min(_PAIRS, n_rows * grove.n_trees)), np.int64
-    )
+    active, set_starts, exits = np.empty((3, min(_PAIRS, n_rows * grove.n_trees)), np.int64)
     spread = np.zeros(block * width * is_sparse, rows.dtype)
     trees = words, words.view(np.float64), grove.values, grove.sets, grove.starts
-    return Walk(*trees, active, row_starts, set_starts, exits, spread, block, has_rules)
+    return Walk(*trees, active, set_starts, exits, spread, block, has_rules)
 
 
 def row_cost(grove: Grove, rows: Rows) -> float:
@@ -86,17 +85,17 @@ def _step(walk: Walk, cells: np.ndarray, n_active: int, has_rules: bool) -> int:
     n_left, highest = 0, 8 * walk.sets.shape[1] - 1
     for i in range(n_active):
         entry = walk.active[simd.natural(i)]
-        pair, third = simd.natural(entry >> 32), simd.natural(entry & 0xFFFFFFFF) * (WORDS // 2)
-        column = walk.words[simd.natural(2 * third + FEATURE)]
-        value = np.float64(cells[simd.natural(walk.row_starts[pair] + column)])
-        side = np.intp(value > walk.thresholds[simd.natural(third)])
+        word, pair = simd.natural(entry & 0xFFFFFFFF), simd.natural(entry >> _PAIR_SHIFT)
+        cell = (entry >> 32 & _MOST_CELLS - 1) + walk.words[simd.natural(word + FEATURE)]
+        value = np.float64(cells[simd.natural(cell)])
+        side = np.intp(value > walk.thresholds[word >> 1])
         if has_rules:
             rank = rank_of(value, highest)
-            rule = walk.set_starts[pair] + walk.words[simd.natural(2 * third + RULE)]
+            rule = walk.set_starts[pair] + walk.words[simd.natural(word + RULE)]
             side |= walk.sets[simd.natural(rule), simd.natural(rank >> 3)] >> (rank & 7) & 1
-        way = simd.natural(2 * third + LEFT + side)
+        way = simd.natural(word + LEFT + side)
         child = walk.words[way]
-        walk.exits[pair], walk.active[simd.natural(n_left)] = way, entry + child
+        walk.exits[pair], walk.active[simd.natural(n_left)] = way, entry + WORDS * child
         n_left += child > 0
     return n_left
 
@@ -129,21 +128,21 @@ def _descend(walk: Walk, rows: Rows, cells: np.ndarray, out: np.ndarray, exits: 
     n_trees = len(walk.starts) - 1
     for first in range(0, rows.shape[0], walk.block):
         n_rows = simd.minimum(walk.block, rows.shape[0] - first)
-        origin = _lay_out(rows, first, first + n_rows, cells, True)
+        block = cells[_lay_out(rows, first, first + n_rows, cells, True) :]
         abreast = len(walk.active) // n_rows
         for first_tree in range(0, n_trees, abreast):
             stop_tree, n_active = simd.minimum(first_tree + abreast, n_trees), 0
             for tree in range(first_tree, stop_tree):
-                root, sets = walk.starts[tree, BRANCH], walk.starts[tree, SET]
+                root, sets = WORDS * walk.starts[tree, BRANCH], walk.starts[tree, SET]
                 for i in range(n_rows):
                     pair = simd.natural(n_active + i)
-                    walk.active[pair], walk.set_starts[pair] = pair << 32 | root, sets
-                    walk.row_starts[pair] = origin + i * rows.shape[1]
+                    walk.active[pair] = pair << _PAIR_SHIFT | i * rows.shape[1] << 32 | root
+                    walk.set_starts[pair] = sets
                 n_active += n_rows
             while n_active and walk.has_rules:
-                n_active = _step(walk, cells, n_active, True)
+                n_active = _step(walk, block, n_active, True)
             while n_active:
-                n_active = _step(walk, cells, n_active, False)
+                n_active = _step(walk, block, n_active, False)
             for tree in range(first_tree, stop_tree):
                 _collect(walk, tree, (tree - first_tree) * n_rows, first, n_rows, out, exits)
         _lay_out(rows, first, first + n_rows, cells, False)
