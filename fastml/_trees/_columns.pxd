@@ -10,6 +10,7 @@ cpdef enum:
 
 cdef enum:
     MISSING = 0
+    MANY_ROWS = 2048
 
 
 # Ranks run from 1 to `n_levels`. A sparse column has ranks only for its `rows`.
@@ -39,6 +40,14 @@ cdef inline double threshold_between(const Column* column, Span gap) noexcept no
     return middle if low <= middle < high else low
 
 
+cdef inline Span span_of(const int32_t* ranks, Py_ssize_t n) noexcept nogil:
+    cdef int32_t low = ranks[0], high = ranks[0]
+    cdef Py_ssize_t i
+    for i in range(n):
+        low, high = min(low, ranks[i]), max(high, ranks[i])
+    return Span(low, high)
+
+
 ctypedef fused rank_t:
     uint8_t
     uint16_t
@@ -50,6 +59,11 @@ cdef inline Span gather_ranks(
 ) noexcept nogil:
     cdef int32_t first, second, low, high
     cdef Py_ssize_t i
+    if n > MANY_ROWS:
+        # With nothing waiting on them, more loads that miss the cache can overlap.
+        for i in range(n):
+            out[i] = ranks[rows[i]]
+        return span_of(out, n)
     low = high = out[n - 1] = ranks[rows[n - 1]]
     # In pairs, which halves the chains through `low` and `high`.
     for i in range(0, n - 1, 2):
@@ -68,11 +82,3 @@ cdef inline Span gather_dense(
     if column.rank_bytes == 2:
         return gather_ranks(<const uint16_t*>column.ranks, rows, n, out)
     return gather_ranks(<const int32_t*>column.ranks, rows, n, out)
-
-
-cdef inline Span span_of(const int32_t* ranks, Py_ssize_t n) noexcept nogil:
-    cdef int32_t low = ranks[0], high = ranks[0]
-    cdef Py_ssize_t i
-    for i in range(n):
-        low, high = min(low, ranks[i]), max(high, ranks[i])
-    return Span(low, high)

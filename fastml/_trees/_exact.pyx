@@ -14,6 +14,7 @@ from .._core._buffers cimport Buffer, extend, hold
 from .._core._team cimport MOST_SEATS, MOST_TASKS, Team
 from ._columns cimport MISSING, Column, Span, threshold_between
 from ._criteria cimport ROW, Contest, Sample
+from ._excerpt cimport Excerpt
 from ._growth cimport Grower, Node
 from ._nodes cimport SET_BYTES, Record
 from ._search cimport Members, Searcher
@@ -27,7 +28,10 @@ cdef enum:
     # Nodes with fewer cells to search are not worth sharing.
     SHARED_CELLS = 20_000
     # A subtree with under this share of the rows is one thread's task.
-    SUBTREE_SHARE = 32
+    SUBTREE_SHARE = 16
+    # A subtree with fewer rows, or fewer levels to go, is not worth an excerpt.
+    EXCERPT_ROWS = 256
+    EXCERPT_LEVELS = 6
 
 
 # The run of rows in which a column was last found constant, as it is in all nodes below.
@@ -52,6 +56,7 @@ cdef class ExactGrower(Grower):
     cdef:
         Summary summary
         Searcher searcher
+        Excerpt excerpt
         Common common
         bint shuffles, is_alone, keeps_inner, is_sparse, is_in_subtree
         double weight_fraction, min_decrease
@@ -81,6 +86,8 @@ cdef class ExactGrower(Grower):
             self.min_leaf_rows == 1 and not self.keeps_inner and not self.weight_fraction
             and self.summary.blank.shape != ROW
         )
+
+        self.excerpt = Excerpt(ranking, self.max_features)
 
         self.shuffles = self.max_features < self.n_features or not is_alone
         pool = np.arange(self.n_features) if self.max_features < self.n_features else ranking.usable
@@ -304,9 +311,34 @@ cdef class ExactGrower(Grower):
         return self._examine(right)
 
     cdef int expand(self, Node* parent) except -1 nogil:
-        if self.is_in_subtree or parent.stop - parent.start > self.subtree_rows:
-            return Grower.expand(self, parent)
-        (<Node*>extend(&self.subtrees, sizeof(Node)))[0] = parent[0]
+        cdef int32_t n_rows = parent.stop - parent.start
+        if not self.is_in_subtree and n_rows <= self.subtree_rows:
+            (<Node*>extend(&self.subtrees, sizeof(Node)))[0] = parent[0]
+            return 0
+        if (
+            EXCERPT_ROWS <= n_rows <= self.excerpt.room
+            and (self.is_in_subtree or not self.is_alone)
+            and self.max_leaves == INT32_MAX
+            and self.max_depth - parent.depth >= EXCERPT_LEVELS
+            # Medians know rows by their first numbers.
+            and self.summary.medians is None
+        ):
+            return self._grow_on_excerpt(parent)
+        return Grower.expand(self, parent)
+
+    cdef int _grow_on_excerpt(self, Node* node) except -1 nogil:
+        """Grow a whole subtree. `node` then serves as scratch."""
+        cdef:
+            const Column* columns = self.columns
+            Sample* by_row = self.common.by_row
+            size_t waiting = self.frontier.used
+        self.excerpt.take(columns, by_row, self.common.rows + node.start, node.stop - node.start)
+        self.columns, self.common.by_row = self.excerpt.columns, self.excerpt.by_row
+        Grower.expand(self, node)
+        while self.frontier.used > waiting:
+            self.pop(node)
+            Grower.expand(self, node)
+        self.columns, self.common.by_row = columns, by_row
         return 0
 
     cdef int _grow_subtrees(self) except -1 nogil:

@@ -195,3 +195,18 @@ def test_extreme_targets(criterion, unit):
     X, y = problem(criterion, 200)
     plain, scaled = (tree_of(criterion, max_depth=3).fit(X, y * u).predict(X) for u in (1, unit))
     assert_allclose(scaled, plain * unit, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_subtrees_on_excerpts_are_those_on_the_table(n_outputs):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(70_000, 8)) * [1, 3, 30, 300, 1e9, 1e9, 1, 3]
+    X = np.where(random.random(X.shape) < [0, 0.1, 0, 0, 0, 0.1, 0, 0], np.nan, X.round())
+    y = np.nan_to_num(X / np.nanstd(X, axis=0)) @ random.normal(size=(8, n_outputs))
+    # Growth by the best split first takes no excerpts.
+    ours, plain = (
+        DecisionTreeRegressor(min_samples_split=99, max_leaf_nodes=most).fit(X, y.squeeze()).tree_
+        for most in (None, len(X))
+    )
+    assert_array_equal(ours.threshold, plain.threshold)
+    assert_array_equal(ours.value, plain.value)
