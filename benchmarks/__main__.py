@@ -21,6 +21,7 @@ LIBRARIES = {
     "faiss": ("faiss", "faiss-cpu"),
     "pykdtree": ("pykdtree", "pykdtree"),
     "scipy": ("scipy", "scipy"),
+    "mlpack": ("mlpack", "mlpack"),
     "snapml": ("snapml", "snapml"),
     "lightgbm": ("lightgbm", "lightgbm"),
     "xgboost": ("xgboost", "xgboost-cpu"),

@@ -26,6 +26,17 @@ def library(request):
 
 
 @pytest.fixture
+def only(library):
+    """Return a function that skips a case for all peers but those it is given."""
+
+    def admit(*peers):
+        if library not in ("fastml", *peers):
+            pytest.skip("not a contender")
+
+    return admit
+
+
+@pytest.fixture
 def family(library):
     """Return a function that imports a module of a library with scikit-learn's API."""
 

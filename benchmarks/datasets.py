@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_classification, make_friedman1
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
 # Where Debian's package dataset-fashion-mnist puts it.
 FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -79,17 +80,35 @@ class Task(NamedTuple):
         return np.mean((np.ravel(found) - self.y_held) ** 2) / self.y_held.var()
 
 
+def _topics(n_rows, n_words=100_000, n_topics=8):
+    """Return TF-IDF of texts with Zipf's word counts, one word in eight of them on a topic."""
+    random = np.random.default_rng(0)
+    y, texts = random.integers(n_topics, size=n_rows), random.integers(n_rows, size=100 * n_rows)
+    words = (n_words ** random.random(len(texts))).astype(int)
+    words += (random.random(len(texts)) < 1 / 8) * (words > 20) * (y[texts] - words % n_topics)
+    places = texts.astype(np.int32), words.astype(np.int32)
+    counts = sparse.csr_array((np.ones(len(texts)), places), (n_rows, n_words + n_topics))
+    return TfidfTransformer().fit_transform(counts), y
+
+
 def _features_and_targets(name, n_rows, dtype):
     if name == "classes":
         return make_classification(n_rows, 30, n_informative=15, flip_y=0.05, random_state=0)
     if name == "friedman":
         return make_friedman1(n_rows, 20, noise=1, random_state=0)
-    if name == "fashion":
-        return _fashion_mnist()[:n_rows] / 255, _fashion_mnist("labels-idx1", 8)[:n_rows, 0]
-    table = _shuffled(name)[:n_rows]
+    if name in ("fashion", "shirts"):
+        y = _fashion_mnist("labels-idx1", 8)[:n_rows, 0]
+        # Shirts and T-shirts are the hardest pair.
+        kept = np.isin(y, (0, 6)) | (name == "fashion")
+        return _fashion_mnist()[:n_rows][kept] / np.float32(255), y[kept]
+    if name == "topics":
+        return _topics(n_rows)
+    table = _shuffled(name.removesuffix(" pairs"))[:n_rows]
     y = table.pop("target").to_numpy()
-    if name == "sms":
-        return TfidfVectorizer().fit_transform(table.iloc[:, 0]), y
+    if name.startswith("sms"):
+        return TfidfVectorizer(ngram_range=(1, 1 + ("pairs" in name))).fit_transform(
+            table.iloc[:, 0]
+        ), y
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     if dtype == "table":
         return table, y
@@ -101,7 +120,7 @@ def labelled(name, n_rows=None, dtype="float32"):
     """Return a generated or real task. Strings become numbers, unless `dtype` is "table"."""
     X, y = _features_and_targets(name, n_rows, dtype)
     if dtype != "table":
-        X = X.astype(dtype) if name == "sms" else np.ascontiguousarray(X, dtype)
+        X = X.astype(dtype) if sparse.issparse(X) else np.ascontiguousarray(X, dtype)
     is_regression = name in ("friedman", "california", "diamonds")
     y = y.astype(float) if is_regression else np.unique(y, return_inverse=True)[1]
     cut, role = len(y) * 4 // 5, "Regressor" if is_regression else "Classifier"

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 US = "fastml"
 # A peer whose loss is this much above ours has solved an easier problem.
-_EQUAL_QUALITY = 1.01
+_EQUAL_QUALITY = 0.01
 # Differences that the luck of a sample can make.
 _ALLOWANCES = {"missed": 0.001, "held-out error": 0.005}
 _REGRESSION = 1.15
@@ -32,7 +32,7 @@ def _memory(entry):
 
 def _is_as_good(entry, other):
     allowance = _ALLOWANCES.get(entry["quality"], 0)
-    return entry["loss"] <= other["loss"] * _EQUAL_QUALITY + allowance
+    return entry["loss"] <= other["loss"] + abs(other["loss"]) * _EQUAL_QUALITY + allowance
 
 
 def _race_row(case, entries, libraries):
@@ -41,8 +41,9 @@ def _race_row(case, entries, libraries):
     by_library = _group(entries, "library")
 
     def describe(entry):
+        digits = 8 if entry["quality"] == "objective" else 4
         mark = "" if _is_as_good(entry, ours) else " (worse)"
-        return f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.4g}{mark}"
+        return f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.{digits}g}{mark}"
 
     def cell(own):
         """Show a library's best entry, and its fastest if that is a worse one."""

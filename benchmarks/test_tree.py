@@ -22,11 +22,6 @@ TEXT = [("sms", None, "float32")]
 ERROR = "held-out error"
 
 
-def _only(library, *contenders):
-    if library not in ("fastml", *contenders):
-        pytest.skip("not a contender")
-
-
 def _race_fit(race, title, task, model):
     race(
         title,
@@ -42,8 +37,8 @@ def _race_predict(race, title, task, predict):
 
 
 @pytest.mark.parametrize("data", ARRAYS + TEXT, ids=str)
-def test_tree_fit(race, library, family, data):
-    _only(library, "scikit-learn", *["snapml"] * (data not in TEXT))
+def test_tree_fit(race, only, library, family, data):
+    only("scikit-learn", *["snapml"] * (data not in TEXT))
     task = labelled(*data)
     if library == "snapml":
         kind = getattr(importlib.import_module(library), f"DecisionTree{task.role}")
@@ -59,9 +54,9 @@ def _forest(module, task):
 
 
 @pytest.mark.parametrize("data", ARRAYS + TEXT, ids=str)
-def test_forest_fit(race, library, family, data):
+def test_forest_fit(race, only, library, family, data):
     # intelex hands sparse input to scikit-learn.
-    _only(library, "scikit-learn", *["intelex"] * (data not in TEXT))
+    only("scikit-learn", *["intelex"] * (data not in TEXT))
     task = labelled(*data)
     _race_fit(race, "Random forest: fit", task, _forest(family("ensemble"), task))
 
@@ -81,8 +76,8 @@ def _onnx_input(task):
 
 
 @pytest.mark.parametrize("data", ARRAYS, ids=str)
-def test_forest_predict(race, library, family, data):
-    _only(library, "scikit-learn", "intelex", "onnxruntime")
+def test_forest_predict(race, only, library, family, data):
+    only("scikit-learn", "intelex", "onnxruntime")
     task = labelled(*data)
     if library == "onnxruntime":
         from skl2onnx import to_onnx
@@ -112,17 +107,17 @@ def _booster(library, task):
 
 
 @pytest.mark.parametrize("data", ARRAYS + TABLES, ids=str)
-def test_boosting_fit(race, library, data):
-    _only(library, "scikit-learn", "lightgbm", "xgboost")
+def test_boosting_fit(race, only, library, data):
+    only("scikit-learn", "lightgbm", "xgboost")
     task = labelled(*data)
     _race_fit(race, "Histogram boosting: fit", task, _booster(library, task))
 
 
 @pytest.mark.parametrize("data", ARRAYS + TABLES, ids=str)
-def test_boosting_predict(race, library, data):
+def test_boosting_predict(race, only, library, data):
     # These two have no booster of their own, and run LightGBM's trees.
     converters = ["intelex", "onnxruntime"] * (data not in TABLES)
-    _only(library, "scikit-learn", "lightgbm", "xgboost", *converters)
+    only("scikit-learn", "lightgbm", "xgboost", *converters)
     task = labelled(*data)
     model = _booster("lightgbm" if library in converters else library, task).fit(task.X, task.y)
     predict = model.predict
@@ -136,8 +131,8 @@ def test_boosting_predict(race, library, data):
 
 
 @pytest.mark.parametrize("data", ARRAYS, ids=str)
-def test_adaboost_fit(race, library, family, data):
-    _only(library, "scikit-learn")
+def test_adaboost_fit(race, only, library, family, data):
+    only("scikit-learn")
     task = labelled(*data)
     if task.role != "Classifier":
         pytest.skip("stumps are for classes")
@@ -164,8 +159,8 @@ def _held_bytes(root):
 
 
 @pytest.mark.parametrize("data", ARRAYS[:6], ids=str)
-def test_forest_size(benchmark, library, family, data):
-    _only(library)
+def test_forest_size(benchmark, only, library, family, data):
+    only()
     task = labelled(*data)
     ours = benchmark.pedantic(_forest(family("ensemble"), task).fit, (task.X, task.y))
     ours.predict(task.X_held)
@@ -186,8 +181,8 @@ def test_forest_size(benchmark, library, family, data):
         "ensemble.AdaBoostClassifier",
     ],
 )
-def test_noise_columns(benchmark, library, family, name):
-    _only(library)
+def test_noise_columns(benchmark, only, library, family, name):
+    only()
     module, kind = name.split(".")
     task, random = labelled("adult", None, "table"), np.random.default_rng(0)
     n_rows, cut = len(task.y) + len(task.y_held), len(task.y)

@@ -3,6 +3,8 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -32,6 +34,11 @@ def column_attributes(schema: Schema | None) -> dict[str, Any]:
     if schema.names:
         return {**attributes, "feature_names_in_": np.array(schema.names, object)}
     return attributes
+
+
+def in_chosen_interface(array: Any) -> Any:
+    """Return a CSR array as the kind of object that scikit-learn is set to give."""
+    return array if get_config()["sparse_interface"] == "sparray" else csr_matrix(array)
 
 
 class Estimator(BaseEstimator):

@@ -9,7 +9,7 @@ Snapshot = Callable[[], dict[str, Any]]
 
 
 @contextmanager
-def bar(estimator: Any, total: int) -> Iterator[Callable[[], Any]]:
+def bar(estimator: Any, total: int | None) -> Iterator[Callable[[], Any]]:
     """Yield a function that counts a step, on a tqdm bar if `verbose` is set."""
     if not estimator.verbose:
         yield lambda: None
@@ -31,7 +31,9 @@ class Progress:
         self.should_stop = False
 
     @classmethod
-    def of_fit(cls, estimator: Any, n_steps: int, X: Any, y: Any, sample_weight: Any) -> "Progress":
+    def of_fit(
+        cls, estimator: Any, n_steps: int | None, X: Any, y: Any, sample_weight: Any
+    ) -> "Progress":
         """Return the task that is a whole fit."""
         metadata = None if sample_weight is None else {"sample_weight": sample_weight}
         context = estimator._init_callback_context(max_subtasks=n_steps)
@@ -51,6 +53,6 @@ class Progress:
         context = self._context.subcontext(task_name=name, max_subtasks=n_steps)
         return Progress(self._estimator, context, self._data)
 
-    def bar(self, total: int) -> AbstractContextManager[Callable[[], Any]]:
+    def bar(self, total: int | None) -> AbstractContextManager[Callable[[], Any]]:
         """Return the `bar` of the estimator that is being fitted."""
         return bar(self._estimator, total)

@@ -158,6 +158,28 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return frozen(weights)
 
 
+def class_factors(
+    rule: Any, labels: np.ndarray, codes: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return the weight that a `class_weight` of one output gives each class."""
+    if rule is None:
+        return np.ones(len(labels))
+    if isinstance(rule, dict):
+        factors = compute_class_weight(rule, classes=labels, y=labels)
+    elif isinstance(rule, str) and rule == "balanced":
+        totals = np.bincount(codes, weights, len(labels))
+        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
+    else:
+        raise refuse("class_weight", rule, "None, 'balanced' or a dict")
+    _check_weighed(rule, weights * factors[codes])
+    return factors
+
+
+def _check_weighed(class_weight: Any, weighed: np.ndarray) -> None:
+    if not (weighed.min() >= 0 and 0 < weighed.max() < LARGEST):
+        raise refuse("class_weight", class_weight, "finite, not negative, and not all zero")
+
+
 def weigh_classes(
     class_weight: Any, classes: list[np.ndarray], codes: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -169,14 +191,6 @@ def weigh_classes(
         raise refuse("class_weight", class_weight, "a list with a dict for each output")
     weighed = weights
     for rule, labels, column in zip(rules, classes, codes, strict=True):
-        if isinstance(rule, dict):
-            factors = compute_class_weight(rule, classes=labels, y=labels)
-        elif isinstance(rule, str) and rule == "balanced":
-            totals = np.bincount(column, weights, len(labels))
-            factors = totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
-        else:
-            raise refuse("class_weight", class_weight, "None, 'balanced' or a dict")
-        weighed = weighed * factors[column]
-    if not (weighed.min() >= 0 and 0 < weighed.max() < LARGEST):
-        raise refuse("class_weight", class_weight, "finite, not negative, and not all zero")
+        weighed = weighed * class_factors(rule, labels, column, weights)[column]
+    _check_weighed(class_weight, weighed)
     return frozen(weighed)

@@ -24,7 +24,7 @@ FAN, _LOW, _HIGH = int(_kdbuild.FAN), int(_kdbuild.LOW), int(_kdbuild.HIGH)
 LEAF_LANES = 32
 # The largest total that a box or a limit can have, since infinity marks a visited box.
 _FAR = float(np.finfo(np.float64).max)
-_MOST_STEPS = 22
+MOST_STEPS = 22
 _HALVINGS = 5
 # What a query costs depends on the data, so a kernel call ends after so many leaves.
 _LEAVES_IN_A_CALL = 2**14
@@ -58,7 +58,7 @@ class Scratch(NamedTuple):
     @staticmethod
     def for_tree(tree: KdTree) -> "Scratch":
         return Scratch(
-            box_totals=np.empty((_MOST_STEPS, FAN)),
+            box_totals=np.empty((MOST_STEPS, FAN)),
             point_totals=np.empty(tree.largest_leaf + LEAF_LANES),
             distances=np.empty(tree.largest_leaf),
             indices=np.empty(tree.largest_leaf, np.intp),
@@ -82,7 +82,8 @@ def locate(tree: KdTree, queries: np.ndarray, out: np.ndarray) -> None:
 
 
 @inline
-def _box_totals(tree: KdTree, query: np.ndarray, group: int) -> Vector:
+def box_totals(tree: KdTree, query: np.ndarray, group: int) -> Vector:
+    """Return the totals to the nearest points of a group of boxes."""
     totals = zeros = simd.broadcast(0.0, FAN)
     for j in range(len(query)):
         low = simd.convert(simd.load(tree.boxes, (group, j, _LOW, 0), FAN), np.float64)
@@ -93,7 +94,20 @@ def _box_totals(tree: KdTree, query: np.ndarray, group: int) -> Vector:
 
 
 @inline
-def _point_totals(tree: KdTree, query: np.ndarray, first: int) -> Vector:
+def far_box_totals(tree: KdTree, query: np.ndarray, group: int) -> Vector:
+    """Return the totals to the farthest corners of a group of boxes."""
+    totals = zeros = simd.broadcast(0.0, FAN)
+    for j in range(len(query)):
+        low = simd.convert(simd.load(tree.boxes, (group, j, _LOW, 0), FAN), np.float64)
+        high = simd.convert(simd.load(tree.boxes, (group, j, _HIGH, 0), FAN), np.float64)
+        farthest = simd.maximum(query[j] - low, high - query[j])
+        totals = merge(tree.metric, totals, step(tree.metric, zeros, farthest, 0.0))
+    return totals
+
+
+@inline
+def point_totals(tree: KdTree, query: np.ndarray, first: int) -> Vector:
+    """Return the totals to consecutive points."""
     totals = zeros = simd.broadcast(0.0, LEAF_LANES)
     for j in range(len(query)):
         values = simd.convert(simd.load(tree.points, (j, first), LEAF_LANES), np.float64)
@@ -174,7 +188,7 @@ def _visit_leaf(
     start, size = tree.starts[leaf], tree.starts[leaf + 1] - tree.starts[leaf]
     lanes, n_in_reach = simd.load(_LANE_NUMBERS, 0, LEAF_LANES), 0
     for first in range(0, size, LEAF_LANES):
-        totals = _point_totals(tree, scratch.query, start + first)
+        totals = point_totals(tree, scratch.query, start + first)
         totals = simd.where(lanes < size - first, totals, np.inf)
         simd.store(scratch.point_totals, first, totals)
         n_in_reach += simd.count_bits(simd.bits(totals <= limit))
@@ -213,7 +227,7 @@ def _start_at(tree: KdTree, home: int, scratch: Scratch) -> int:
         n_steps, first_top = n_steps + 1, simd.natural(first_top) // FAN
     lanes, node = simd.load(_LANE_NUMBERS, 0, FAN), simd.natural(home)
     for depth in range(n_steps, -1, -1):
-        totals = _box_totals(tree, scratch.query, node // FAN)
+        totals = box_totals(tree, scratch.query, node // FAN)
         if depth == 0:
             # Group 0 holds three levels, and only one is in step with the leaves.
             totals = simd.where((lanes > first_top - 1) & (lanes < 2 * first_top), totals, np.inf)
@@ -256,7 +270,7 @@ def search_some(
                 continue
             if node < n_leaves:
                 depth, group = depth + 1, node
-                boxes = _box_totals(tree, scratch.query, node)
+                boxes = box_totals(tree, scratch.query, node)
                 simd.store(scratch.box_totals, (depth, 0), boxes)
             else:
                 limit = _visit_leaf(tree, node - n_leaves, queries, q, scratch, found)

@@ -20,6 +20,14 @@ class SquaredEuclidean(NamedTuple):
     """sum (a - b)**2."""
 
 
+class SingleSquares(NamedTuple):
+    """The same, summed in float32."""
+
+
+class Product(NamedTuple):
+    """sum a * b, which is no distance but is summed like one."""
+
+
 class Cosine(NamedTuple):
     """Half the squared distance of the unit vectors; 1 if either row is all zero."""
 
@@ -53,6 +61,11 @@ def step(metric: Metric, total: Vector, a: Vector, b: Any) -> Vector:
     """Return `total` with one more feature's term, lane by lane."""
     difference = a - b
     return simd.fma(difference, difference, total)
+
+
+@step.register
+def _product_step(metric: Product, total: Vector, a: Vector, b: Any) -> Vector:
+    return simd.fma(a, b, total)
 
 
 @step.register
@@ -114,7 +127,7 @@ def root(metric: Metric, total: Any) -> Any:
     return simd.sqrt(total)
 
 
-@root.register(SquaredEuclidean | Manhattan | Chebyshev)
+@root.register(SquaredEuclidean | Product | Manhattan | Chebyshev)
 def _plain_root(metric: Metric, total: Any) -> Any:
     return total
 

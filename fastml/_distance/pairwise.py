@@ -10,11 +10,9 @@ from .._core.rows import Csr, Rows, as_sparse, row_width, row_window
 from .._core.threads import checkpoint
 from .exact import distance, pair_cost, row_scale
 from .metrics import Chebyshev, Cosine, Metric, Minkowski, root, step_cost
-from .sparse import SparsePanel, score_sparse_row, sparse_panel
+from .sparse import SparsePanel, settle_sparse_row, sparse_panel
 from .tiles import FLOAT_LANES, STRIP_ROWS, float_panels, score_tiles
 
-# A sparse total below this share of its `whole` has lost too many digits.
-_CANCELLED = 1e-3
 # Features in the panels that one pass over the rows serves: 512 KiB.
 _PANEL_FEATURES = 2**16
 
@@ -48,15 +46,8 @@ def _fill_tiles(
 def _fill_sparse(
     metric: Metric, rows: Csr, points: Csr, panel: SparsePanel, first_column: int, out: np.ndarray
 ) -> None:
-    doubtful_below = simd.load_row(panel.wholes, 0) * _CANCELLED
     for i in range(rows.shape[0]):
-        totals = score_sparse_row(metric, panel, rows, i)
-        simd.store_within(out, (i, first_column), root(metric, totals))
-        doubtful = simd.bits(totals < doubtful_below)
-        while doubtful:
-            lane = simd.lowest_bit(doubtful)
-            doubtful &= doubtful - 1
-            out[i, first_column + lane] = distance(metric, rows, i, points, lane)
+        settle_sparse_row(metric, panel, points, rows, i, out[i, first_column:])
 
 
 @kernel

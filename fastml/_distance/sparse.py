@@ -14,9 +14,11 @@ from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range, stored_values
 from .._core.simd import Vector
-from .exact import SMALLEST_TOTAL, row_scale
-from .metrics import Cosine, Metric, merge, remainder, step
+from .exact import SMALLEST_TOTAL, distance, row_scale
+from .metrics import Cosine, Metric, merge, remainder, root, step
 from .tiles import FLOAT_LANES
+
+_CANCELLED = 1e-3
 
 
 class SparsePanel(NamedTuple):
@@ -91,3 +93,17 @@ def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> V
         inside = step(metric, inside, line, value * scale)
         covered = step(metric, covered, line, 0.0)
     return merge(metric, inside, remainder(metric, simd.load_row(panel.wholes, 0), covered))
+
+
+@inline
+def settle_sparse_row(
+    metric: Metric, panel: SparsePanel, points: Csr, rows: Csr, i: int, out: np.ndarray
+) -> None:
+    """Write the distances of `rows[i]`, summing afresh any whose total lost too many digits."""
+    totals = score_sparse_row(metric, panel, rows, i)
+    simd.store_within(out, 0, root(metric, totals))
+    doubtful = simd.bits(simd.absolute(totals) < simd.load_row(panel.wholes, 0) * _CANCELLED)
+    while doubtful:
+        lane = simd.lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        out[lane] = distance(metric, rows, i, points, lane)

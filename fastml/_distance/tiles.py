@@ -4,14 +4,14 @@ A panel has one line for each feature, and as many lanes as a tile row. Each lin
 loaded meets six broadcast values, so the arithmetic units, not memory, set the pace.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
-from .metrics import step
+from .metrics import SingleSquares, step
 
 TILE_ROWS = 6
 # Rows scored between two reductions: their scores stay in the first-level cache.
@@ -26,31 +26,61 @@ def initial(rule: Any, row: int) -> Any:
     return 0.0
 
 
+@initial.register
+def _single_zero(rule: SingleSquares, row: int) -> Any:
+    return np.float32(0)
+
+
+class _InOrder(NamedTuple):
+    """Picks every row."""
+
+
+@generic
+def _picked(picks: np.ndarray, place: int) -> int:
+    return simd.natural(picks[simd.natural(place)])
+
+
+@_picked.register
+def _itself(picks: _InOrder, place: int) -> int:
+    return place
+
+
 @inline
 def score_tiles(
     rule: Any, panel: np.ndarray, rows: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     """Set `out[r - start, lane]` to the total of `rows[r]` against each lane."""
+    score_picked_tiles(rule, panel, rows, _InOrder(), start, stop, out)
+
+
+@inline
+def score_picked_tiles(
+    rule: Any, panel: np.ndarray, rows: np.ndarray, picks: Any, start: int, stop: int,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    """Like `score_tiles`, for `rows[picks[r]]`."""
     last = stop - 1
     for r0 in range(start, stop, TILE_ROWS):
         # A short last tile repeats its last row.
         r1, r2 = simd.minimum(r0 + 1, last), simd.minimum(r0 + 2, last)
         r3, r4 = simd.minimum(r0 + 3, last), simd.minimum(r0 + 4, last)
         r5 = simd.minimum(r0 + 5, last)
-        t0 = simd.broadcast_row(initial(rule, r0))
-        t1 = simd.broadcast_row(initial(rule, r1))
-        t2 = simd.broadcast_row(initial(rule, r2))
-        t3 = simd.broadcast_row(initial(rule, r3))
-        t4 = simd.broadcast_row(initial(rule, r4))
-        t5 = simd.broadcast_row(initial(rule, r5))
+        i0, i1, i2 = _picked(picks, r0), _picked(picks, r1), _picked(picks, r2)
+        i3, i4, i5 = _picked(picks, r3), _picked(picks, r4), _picked(picks, r5)
+        t0 = simd.broadcast_row(initial(rule, i0))
+        t1 = simd.broadcast_row(initial(rule, i1))
+        t2 = simd.broadcast_row(initial(rule, i2))
+        t3 = simd.broadcast_row(initial(rule, i3))
+        t4 = simd.broadcast_row(initial(rule, i4))
+        t5 = simd.broadcast_row(initial(rule, i5))
         for j in range(rows.shape[1]):
             line = simd.load_row(panel, (j, 0))
-            t0 = step(rule, t0, line, rows[r0, j])
-            t1 = step(rule, t1, line, rows[r1, j])
-            t2 = step(rule, t2, line, rows[r2, j])
-            t3 = step(rule, t3, line, rows[r3, j])
-            t4 = step(rule, t4, line, rows[r4, j])
-            t5 = step(rule, t5, line, rows[r5, j])
+            t0 = step(rule, t0, line, rows[i0, j])
+            t1 = step(rule, t1, line, rows[i1, j])
+            t2 = step(rule, t2, line, rows[i2, j])
+            t3 = step(rule, t3, line, rows[i3, j])
+            t4 = step(rule, t4, line, rows[i4, j])
+            t5 = step(rule, t5, line, rows[i5, j])
         simd.store(out, (r0 - start, 0), t0)
         simd.store(out, (r1 - start, 0), t1)
         simd.store(out, (r2 - start, 0), t2)
@@ -59,12 +89,12 @@ def score_tiles(
         simd.store(out, (r5 - start, 0), t5)
 
 
-def float_panels(rows: np.ndarray) -> np.ndarray:
-    """Return dense rows as float64 panels, shaped (n_panels, n_features, lanes)."""
-    n_rows, width = rows.shape
-    n_full, n_left = divmod(n_rows, FLOAT_LANES)
-    panels = aligned_zeros((n_full + (n_left > 0), width, FLOAT_LANES), np.float64)
+def float_panels(rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+    """Return dense rows as panels, shaped (n_panels, n_features, lanes)."""
+    (n_rows, width), lanes = rows.shape, simd.TILE_BYTES // np.dtype(dtype).itemsize
+    n_full, n_left = divmod(n_rows, lanes)
+    panels = aligned_zeros((n_full + (n_left > 0), width, lanes), dtype)
     by_point = panels.transpose(0, 2, 1)
-    by_point[:n_full] = rows[: n_rows - n_left].reshape(n_full, FLOAT_LANES, width)
+    by_point[:n_full] = rows[: n_rows - n_left].reshape(n_full, lanes, width)
     by_point[n_full:, :n_left] = rows[n_rows - n_left :]
     return panels

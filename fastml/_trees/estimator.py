@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from sklearn import get_config
 
 from .._core.estimator import Estimator
 from .._core.frames import as_frame, frame_schema, is_frame
@@ -56,11 +54,6 @@ def logarithms(shares: Any) -> Any:
     """Return the logarithm of what `predict_proba` returned."""
     with np.errstate(divide="ignore"):
         return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
-
-
-def in_chosen_interface(array: Any) -> Any:
-    """Return a CSR array as the kind of object that scikit-learn is set to give."""
-    return array if get_config()["sparse_interface"] == "sparray" else csr_matrix(array)
 
 
 class TreeModel(Estimator):

@@ -8,10 +8,10 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
+from .._core.estimator import in_chosen_interface
 from .._core.parameters import check_choice
 from .._core.targets import weigh_classes
 from .._trees.bins import check_bins
-from .._trees.estimator import in_chosen_interface
 from .._trees.ranking import Ranking, rank
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ._averaging import Averaging, AveragingClassifier, AveragingRegressor, Goal, share_of

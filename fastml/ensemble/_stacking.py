@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
@@ -107,7 +108,23 @@ class Stacking(Panel):
             return np.hstack(answers)
         if is_sparse(X):
             return sparse.hstack([*answers, X], format="csr")
-        return np.hstack([*answers, as_frame(X, "X").to_numpy() if is_frame(X) else X])
+        if not is_frame(X):
+            return np.hstack([*answers, X])
+        frame = as_frame(X, "X")
+        if all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values()):
+            return np.hstack([*answers, frame.to_numpy()])
+        # An array could not hold these columns as they are.
+        frame, backend = (
+            frame.rename({name: str(name) for name in frame.columns}),
+            frame.implementation,
+        )
+        added = [
+            nw.new_series(f"__answer_{k}", column, backend=backend)
+            for k, column in enumerate(np.hstack(answers).T.copy())
+        ]
+        return (
+            frame.with_columns(added).select(*(s.name for s in added), *frame.columns).to_native()
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit the members on all rows, and the final estimator on their out-of-fold answers.

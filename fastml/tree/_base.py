@@ -8,12 +8,12 @@ from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch
 
 from .._core._team import Team
-from .._core.estimator import check_seed
+from .._core.estimator import check_seed, in_chosen_interface
 from .._core.parameters import check_real, refuse
 from .._core.targets import read_weights
 from .._core.threads import thread_count
 from .._trees.cart import Nursery, Targets
-from .._trees.estimator import TreeModel, in_chosen_interface, table_attributes
+from .._trees.estimator import TreeModel, table_attributes
 from .._trees.limits import Limits, cart_limits, check_signs
 from .._trees.predictor import Predictor
 from .._trees.table import Table

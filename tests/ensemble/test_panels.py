@@ -1,4 +1,7 @@
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import sklearn
@@ -6,6 +9,7 @@ import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
@@ -128,3 +132,13 @@ def test_metadata_goes_to_those_that_ask():
 def test_bad_members_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, CODES)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_strings_pass_through_to_the_final_estimator(form):
+    table, y = form({"kind": ["a", "b", "c"] * 10, "size": np.arange(30.0)}), [0, 1, 0] * 10
+    if form is pd.DataFrame:
+        table.index = table.index[::-1]
+    members, final = [("blind", DummyClassifier())], DecisionTreeClassifier()
+    model = ensemble.StackingClassifier(members, final, passthrough=True).fit(table, y)
+    assert model.predict(table).tolist() == y

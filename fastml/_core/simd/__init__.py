@@ -13,13 +13,14 @@ from .arithmetic import (
     sqrt,
     where,
 )
-from .elementary import exp, log, power, rint
+from .elementary import exp, half_to, half_to_single, log, power, rint, tanh, whole_power
 from .lanes import (
     bits,
     broadcast,
     broadcast_row,
     convert,
     count_bits,
+    filled_like,
     lane,
     lane_max,
     lane_min,
@@ -34,6 +35,7 @@ from .lanes import (
 from .memory import (
     SQUARE,
     load,
+    load_like,
     load_row,
     load_within,
     prefetch,

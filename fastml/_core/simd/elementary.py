@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ..jit import inline
-from .arithmetic import fma, maximum, minimum, where
-from .lanes import convert, reinterpret
+from .arithmetic import absolute, fma, maximum, minimum, where
+from .lanes import convert, filled_like, reinterpret
 from .vector import Vector
 
 # ln 2 in two parts, the first short enough that whole multiples of it are exact.
@@ -18,6 +18,20 @@ _MANTISSA = 2**52
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / n for n in range(21, 0, -2))
+_TANH_SERIES = -17 / 315, 2 / 15, -1 / 3, 1.0
+
+
+def _doubling_series(degree: int) -> tuple[float, ...]:
+    """Return a polynomial close to 2 ** x from -1/2 to 1/2, and exact at 0."""
+    slope = np.polynomial.Chebyshev.interpolate(
+        lambda x: math.log(2) * np.polyval(_EXP_SERIES[:-1], x * math.log(2)),
+        degree - 1,
+        (-0.5, 0.5),
+    )
+    return (*slope.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist(), 1.0)
+
+
+_DOUBLE_SERIES, _SINGLE_SERIES = _doubling_series(9), _doubling_series(5)
 
 
 @inline
@@ -69,11 +83,49 @@ def power(base: Vector, exponent: float) -> Vector:
     """Return finite `base >= 0` to a positive power, by squaring if that is whole."""
     if exponent > 64 or exponent != int(exponent):
         return where(base > 0.0, exp(log(base) * exponent), base)
-    result = base
-    remaining = int(exponent) - 1
-    while remaining:
-        if remaining & 1:
+    return whole_power(base, int(exponent))
+
+
+@inline
+def whole_power(base: Vector, exponent: int) -> Vector:
+    """Return any `base` to a power that is not negative, by squaring."""
+    result = base if exponent & 1 else filled_like(base, 1.0)
+    while exponent > 1:
+        base, exponent = base * base, exponent >> 1
+        if exponent & 1:
             result = result * base
-        base = base * base
-        remaining >>= 1
     return result
+
+
+@inline
+def _half_to(x: Vector, series: tuple[float, ...], rounder: float) -> tuple[Vector, Vector]:
+    """Return 2 ** -x as a factor near 1, and a float whose low bits count the doublings."""
+    shifted = rounder - x
+    rest, total = (rounder - shifted) - x, filled_like(x, series[0])
+    for coefficient in series[1:]:
+        total = fma(total, rest, coefficient)
+    return total, shifted
+
+
+@inline
+def half_to(x: Vector) -> Vector:
+    """Return 2 ** -x for x >= 0, to 1e-13 of its size, or 2 ** -500 if that is more."""
+    factor, doublings = _half_to(minimum(x, 500.0), _DOUBLE_SERIES, _ROUNDER)
+    word = reinterpret(factor, np.int64) + reinterpret(doublings, np.int64) * _MANTISSA
+    return reinterpret(word, np.float64)
+
+
+@inline
+def half_to_single(x: Vector) -> Vector:
+    """Like `half_to` for float32, to 3e-7 of its size, or 2 ** -120 if that is more."""
+    factor, doublings = _half_to(minimum(x, 120.0), _SINGLE_SERIES, 1.5 * 2.0**23)
+    word = reinterpret(factor, np.int32) + reinterpret(doublings, np.int32) * 2**23
+    return reinterpret(word, np.float32)
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    """Return the hyperbolic tangent, to 1e-12 of its size."""
+    # Near 0 the quotient would cancel.
+    near = x * _polynomial(x * x, _TANH_SERIES)
+    return where(absolute(x) < 0.01, near, 1.0 - 2.0 / (exp(x + x) + 1.0))

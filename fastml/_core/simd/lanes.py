@@ -31,11 +31,23 @@ def broadcast_row(typing: Any, value: Any) -> Lowering:
 
 
 @intrinsic
+def filled_like(typing: Any, vector: Any, value: Any) -> Lowering:
+    """Return `value` in a vector of the type of `vector`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return splat(builder, args[1], vector.lanes)
+
+    return vector(vector, vector.dtype), generate
+
+
+@intrinsic
 def convert(typing: Any, vector: Any, dtype: Any) -> Lowering:
     """Return `vector` with its lanes cast to a NumPy scalar type, as C would."""
     source, target = vector.dtype, dtype.instance_type
     from_float, to_float = (isinstance(t, types.Float) for t in (source, target))
-    if from_float != to_float:
+    if source == target:
+        instruction = "bitcast"
+    elif from_float != to_float:
         instruction = "fptosi" if from_float else "sitofp"
     elif target.bitwidth > source.bitwidth:
         instruction = "fpext" if to_float else "sext"

@@ -131,6 +131,12 @@ def load_row(typing: Any, array: Any, index: Any) -> Lowering:
 
 
 @intrinsic
+def load_like(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
+    """Load as many lanes as `vector` has."""
+    return _loader(_Place.load, vector.lanes, array, index, vector)
+
+
+@intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
     """Store every lane. float64 lanes are rounded to fit a float32 array."""
     return _storer(_Place.store, array, index, vector)

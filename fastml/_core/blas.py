@@ -1,0 +1,59 @@
+"""Holding BLAS and LAPACK to one thread, since their bits depend on how many they have.
+
+The limit is process-wide, so overlapping callers share one hold on it.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@functools.cache
+def _libraries() -> Any:
+    # The controller sees only what is loaded, and SciPy has a BLAS of its own.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Hold:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders: set[object] = set()
+        self.limit: Any = None
+
+    def release(self, holder: object) -> None:
+        with self.lock:
+            self.holders.discard(holder)
+            if self.limit is not None and not self.holders:
+                self.limit.restore_original_limits()
+                self.limit = None
+
+
+_hold = _Hold()
+
+
+def _release_in_child() -> None:
+    _hold.lock, _hold.holders = threading.Lock(), set()
+    _hold.release(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_in_child)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Run a block with BLAS on one thread."""
+    holder = object()
+    try:
+        with _hold.lock:
+            _hold.holders.add(holder)
+            _hold.limit = _hold.limit or _libraries().limit(limits=1)
+        yield
+    finally:
+        _hold.release(holder)

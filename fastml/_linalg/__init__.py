@@ -1,0 +1,1 @@
+"""Products and moments of rows, dense or sparse, in float64 and without copying X."""

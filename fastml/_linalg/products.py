@@ -1,0 +1,133 @@
+"""Rows times a vector, and a vector times rows.
+
+Dense rows are taken less an `origin`, value by value, so that large offsets cost no digits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import map_blocks, map_rows, split
+from .._core.jit import generic, inline, kernel
+from .._core.memory import frozen, require_memory
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, row_window
+
+_LANES = 16
+
+
+class NoOrigin(NamedTuple):
+    """Leaves rows as they are."""
+
+
+@generic
+def _less(origin: np.ndarray, first: int, values: simd.Vector) -> simd.Vector:
+    return values - simd.load_within(origin, first, _LANES)
+
+
+@_less.register
+def _unchanged(origin: NoOrigin, first: int, values: simd.Vector) -> simd.Vector:
+    return values
+
+
+@inline
+def _values(rows: np.ndarray, i: int, first: int, origin: np.ndarray) -> simd.Vector:
+    return _less(
+        origin, first, simd.convert(simd.load_within(rows, (i, first), _LANES), np.float64)
+    )
+
+
+@generic
+def row_dot(rows: np.ndarray, i: int, origin: np.ndarray, vector: np.ndarray) -> float:
+    """Return row `i` times `vector`. Sparse rows ignore `origin`."""
+    totals = simd.broadcast(0.0, _LANES)
+    for j in range(0, rows.shape[1], _LANES):
+        totals = simd.fma(_values(rows, i, j, origin), simd.load_within(vector, j, _LANES), totals)
+    return simd.lane_sum(totals)
+
+
+@row_dot.register
+def _sparse_row_dot(rows: Csr, i: int, origin: np.ndarray, vector: np.ndarray) -> float:
+    total, (start, stop) = 0.0, entry_range(rows, i)
+    for position in range(start, stop):
+        column, value = entry(rows, i, position)
+        total += value * vector[column]
+    return total
+
+
+@generic
+def add_row(rows: np.ndarray, i: int, origin: np.ndarray, factor: float, out: np.ndarray) -> None:
+    """Add row `i` times `factor` to `out`. Sparse rows ignore `origin`."""
+    for j in range(0, rows.shape[1], _LANES):
+        total = simd.fma(_values(rows, i, j, origin), factor, simd.load_within(out, j, _LANES))
+        simd.store_within(out, j, total)
+
+
+@add_row.register
+def _add_sparse_row(rows: Csr, i: int, origin: np.ndarray, factor: float, out: np.ndarray) -> None:
+    start, stop = entry_range(rows, i)
+    for position in range(start, stop):
+        column, value = entry(rows, i, position)
+        out[column] += factor * value
+
+
+@kernel
+def _multiply(
+    rows: Rows, origin: np.ndarray, vectors: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        for k in range(len(vectors)):
+            out[i, k] = row_dot(rows, i, origin, vectors[k]) + offsets[k]
+
+
+@kernel
+def _combine(
+    rows: Rows, origin: np.ndarray, picks: np.ndarray, factors: np.ndarray, out: np.ndarray
+) -> None:
+    for i in picks:
+        add_row(rows, simd.natural(i), origin, factors[simd.natural(i)], out)
+
+
+def product_cost(rows: Rows) -> float:
+    """Return rough nanoseconds for one row times one vector."""
+    return 3 + row_width(rows) * (0.7 if isinstance(rows, Csr) else 0.2)
+
+
+def linear_scores(
+    rows: Rows,
+    vectors: np.ndarray,
+    offsets: np.ndarray,
+    n_jobs: int | None,
+    origin: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return `(rows - origin) @ vectors.T + offsets`."""
+    shape = rows.shape[0], len(vectors)
+    require_memory(8 * shape[0] * shape[1], "The scores", "Pass fewer rows at a time.")
+    if origin is not None and isinstance(rows, Csr):
+        offsets, origin = offsets - (vectors * origin).sum(axis=1), None
+    terms = NoOrigin() if origin is None else origin, frozen(vectors), frozen(offsets.copy())
+    out = np.empty(shape)
+    map_rows(
+        lambda part: _multiply(row_window(rows, part), *terms, out[part]),
+        shape[0],
+        shape[1] * product_cost(rows),
+        n_jobs,
+    )
+    return out
+
+
+def combine_rows(
+    rows: Rows, factors: np.ndarray, origin: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """Return `factors @ (rows - origin)`."""
+    picks, width = (factors != 0).nonzero()[0], rows.shape[1]
+
+    def work(part: slice) -> np.ndarray:
+        total = np.zeros(width)
+        _combine(rows, origin, picks[part], factors, total)
+        return total
+
+    # Each block has its own sums, which should not outnumber its entries.
+    blocks = split(len(picks), product_cost(rows), at_least=int(4 * width / row_width(rows)))
+    total = sum(map_blocks(work, blocks, n_jobs), np.zeros(width))
+    return total - factors.sum() * origin if isinstance(rows, Csr) else total

@@ -1,0 +1,28 @@
+"""Reading the labels of a support vector classifier."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.targets import class_factors, read_label_column, read_weights
+
+
+class Labels(NamedTuple):
+    """The classes that have any weight. The codes of the others' rows mean nothing."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+    factors: np.ndarray
+
+
+def read_classes(y: Any, sample_weight: Any, class_weight: Any, n_rows: int) -> Labels:
+    """Return at least two classes, or raise."""
+    (classes, codes), weights = read_label_column(y, n_rows), read_weights(sample_weight, n_rows)
+    factors = class_factors(class_weight, classes, codes, weights)
+    is_kept = np.bincount(codes, weights, len(classes)) * factors > 0
+    if is_kept.sum() < 2:
+        raise ValueError("y must have at least 2 classes with any weight, but has only 1 class.")
+    if not is_kept.all():
+        weights, codes = weights * is_kept[codes], np.maximum(is_kept.cumsum() - 1, 0)[codes]
+    return Labels(classes[is_kept], codes, weights, factors[is_kept])

@@ -1,0 +1,301 @@
+"""What SVC and SVR share: reading the kernel's parameters, and the fitted expansion."""
+
+import copy
+import math
+import numbers
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.callback import CallbackSupportMixin
+
+from .._core.estimator import Estimator, column_attributes, in_chosen_interface
+from .._core.inputs import read_matrix
+from .._core.memory import frozen, require_memory
+from .._core.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_jobs,
+    check_real,
+    check_verbosity,
+    refuse,
+)
+from .._core.progress import Progress
+from .._core.rows import Csr, Rows, as_dense, make_csr, row_window, take, to_scipy
+from .._core.schema import Schema
+from .._core.sparse import is_sparse
+from .._distance import kernels
+from .._linalg.moments import pooled_variance
+from .._linalg.products import linear_scores
+from ._gram import Cache, Cached, Computed, Given, Gram
+from ._predictor import Columns, Expansion, Hyperplanes, Machines
+from ._smo import Settings, Smo, Solution, fits_one_block
+from ._solving import solve_all
+
+_NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
+# Nanoseconds above which a value is quicker to look up than to work out again.
+_WORTH_CACHING = 1.5
+_MANY_PROBLEMS = 6
+
+
+class Problem(NamedTuple):
+    """Groups of rows, and a function that gives the goals, lows and highs of them all."""
+
+    groups: list[np.ndarray]
+    terms: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+def _choose_rule(form: dict[str, Any], rows: Rows, size: float) -> kernels.Kernel:
+    """Return the kernel for coefficients whose norm is at most `size`."""
+    name, gamma = form["name"], form["gamma"]
+    if name == "rbf":
+        is_single = rows.dtype == np.float32 and not isinstance(rows, Csr)
+        is_single &= 1e-20 < gamma < 1e20 and size * kernels.SINGLE_ERROR < form["tol"] / 2
+        return (kernels.SingleRbf if is_single else kernels.Rbf)(kernels.rate_of(gamma))
+    if name == "poly":
+        return kernels.Polynomial(gamma, form["coef0"], form["degree"])
+    return kernels.Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else kernels.Linear()
+
+
+def _weights_of(vectors: Rows, factors: Csr) -> np.ndarray:
+    """Return the normal of each machine's hyperplane."""
+    n_bytes = 8 * vectors.shape[1] * factors.shape[1]
+    require_memory(n_bytes, "The weights of the machines", "Use LinearSVC.")
+    if isinstance(vectors, Csr):
+        return frozen((to_scipy(factors).T @ to_scipy(vectors)).toarray(order="C"))
+    # Each machine's factors sum to 0, so any origin will do, and a near one loses no digits.
+    return frozen(to_scipy(factors).T @ (vectors - vectors[:1].astype(np.float64)))
+
+
+def _factors_of(duals: np.ndarray, counts: np.ndarray) -> Csr:
+    """Return `dual_coef_` with a row for each vector, and a column for each machine."""
+    n_classes = len(duals) + 1
+    vectors, others = duals.T.nonzero()
+    own = np.arange(len(counts)).repeat(counts)[vectors]
+    low, high = np.minimum(own, others), np.maximum(own, others + 1)
+    pairs = low * (2 * n_classes - low - 1) // 2 + high - low - 1
+    starts = vectors.searchsorted(np.arange(duals.shape[1] + 1))
+    shape = duals.shape[1], math.comb(n_classes, 2)
+    return make_csr(duals[others, vectors], pairs, starts, shape)
+
+
+def _fitted_array(name: str) -> Any:
+    def get(model: "KernelMachine") -> np.ndarray:
+        model._check_fitted()
+        return frozen(getattr(model, name))
+
+    return property(get)
+
+
+class KernelMachine(CallbackSupportMixin, Estimator):
+    """Base class. Fitted attributes are read-only, so the layout for prediction cannot go stale."""
+
+    _fitted_attribute = "_duals"
+    _optional = (*Estimator._optional, "_machines", "_training_data")
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+    tol: float
+    C: float
+    shrinking: bool
+    cache_size: float
+    verbose: Any
+    max_iter: int
+    shape_fit_: tuple[int, ...]
+    _form: dict[str, Any]
+    _support: np.ndarray
+    _counts: np.ndarray
+    _duals: np.ndarray
+    _intercepts: np.ndarray
+    # An array, or the fields of a Csr.
+    _vectors: Any
+    _training_data: Any
+
+    support_ = _fitted_array("_support")
+    n_support_ = _fitted_array("_counts")
+    intercept_ = _fitted_array("_intercepts")
+
+    def _lay_out(self, solutions: list[Solution], labels: Any) -> dict[str, Any]:
+        """Return `_support`, `_counts`, `_duals`, `_intercepts` and `n_iter_`."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, _NAMES, " or a callable")
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale", "auto"), " or a number")
+        elif not math.isfinite(check_real("gamma", self.gamma)):
+            raise refuse("gamma", self.gamma, "finite")
+        if not (isinstance(self.coef0, numbers.Real) and math.isfinite(self.coef0)):
+            raise refuse("coef0", self.coef0, "a finite number")
+        check_integer("degree", self.degree, 0)
+        check_integer("max_iter", self.max_iter, -1)
+        for name in ("tol", "C", "cache_size"):
+            check_real(name, getattr(self, name), positive=True)
+        check_flag("shrinking", self.shrinking)
+        check_verbosity(self.verbose)
+        check_jobs(self.n_jobs)
+
+    def _call_kernel(self, X: Any, training_data: Any) -> np.ndarray:
+        counts = [data.shape[0] if is_sparse(data) else len(data) for data in (X, training_data)]
+        require_memory(8 * math.prod(counts), "The kernel's values", "Use a built-in kernel.")
+        name = "the result of kernel"
+        values = as_dense(read_matrix(self.kernel(X, training_data), name, self.n_jobs).rows)
+        if list(values.shape) != counts:
+            raise ValueError(f"kernel returned shape {values.shape}, and not {tuple(counts)}.")
+        return values
+
+    def _read_data(self, X: Any) -> tuple[Rows, Schema | None]:
+        """Return the training rows, or the kernel's values among them."""
+        self._check_parameters()
+        if callable(self.kernel):
+            return self._call_kernel(X, X), None
+        rows, schema, _ = self._read_training(X)
+        if self.kernel == "precomputed":
+            if isinstance(rows, Csr):
+                raise TypeError("Sparse precomputed kernels are not supported.")
+            if rows.shape[0] != rows.shape[1]:
+                raise ValueError(f"Precomputed matrix must be a square matrix, not {rows.shape}.")
+        return rows, schema
+
+    def _describe_kernel(self, rows: Rows, weights: np.ndarray, unit: float) -> dict[str, Any]:
+        name, gamma = "callable" if callable(self.kernel) else self.kernel, self.gamma
+        if isinstance(gamma, str):
+            is_scaled = gamma == "scale" and name in ("poly", "rbf", "sigmoid")
+            variance = pooled_variance(rows, weights, self.n_jobs) if is_scaled else 1
+            gamma = 1 / (rows.shape[1] * variance) if variance else 1
+        numbers = {"gamma": float(gamma), "coef0": float(self.coef0), "degree": int(self.degree)}
+        return {"name": name, "tol": float(self.tol) * unit, **numbers}
+
+    def _fit(
+        self,
+        arguments: tuple[Any, Any, Any],
+        data: tuple[Rows, Schema | None],
+        form: dict[str, Any],
+        problems: list[Problem],
+        bounds: np.ndarray,
+        epsilon: float,
+        labels: Any,
+        fixed: dict[str, Any],
+    ) -> Self:
+        (rows, schema), X = data, arguments[0]
+        most_rows = max(sum(map(len, problem.groups)) for problem in problems)
+        source: Gram = Given(rows, np.empty(0, np.intp), self.n_jobs)
+        if form["name"] not in ("precomputed", "callable"):
+            rule = _choose_rule(form, rows, bounds.max() * math.sqrt(most_rows))
+            source = Computed(rule, rows, source.picks, self.n_jobs)
+        is_small = fits_one_block(most_rows, source.cost)
+        cache = Cache(self.cache_size * 2**20) if source.cost > _WORTH_CACHING else None
+        most_steps = 2**62 if self.max_iter == -1 else min(int(self.max_iter), 2**62)
+        settings = Settings(epsilon, form["tol"], most_steps, bool(self.shrinking))
+
+        def starter(problem: Problem) -> Callable[[], Smo]:
+            def start() -> Smo:
+                gram = source.over(np.concatenate(problem.groups))
+                if cache and not is_small:
+                    gram = Cached(gram, problem.groups, cache, most_rows)
+                return Smo(gram, *problem.terms(gram.picks), settings)
+
+            return start
+
+        fixed = fixed | column_attributes(schema) | {"_form": form, "shape_fit_": rows.shape}
+        if form["name"] == "callable":
+            fixed["_training_data"] = copy.deepcopy(X)
+
+        def describe(solutions: list[Solution]) -> dict[str, Any]:
+            found = self._lay_out(solutions, labels)
+            vectors = (
+                np.empty((0, 0)) if isinstance(source, Given) else take(rows, found["_support"])
+            )
+            if form["name"] == "linear" and len(found["_support"]):
+                found["_intercepts"] += _linear_offsets(vectors, found)
+            found["_vectors"] = tuple(vectors) if isinstance(vectors, Csr) else vectors
+            return fixed | found | {"fit_status_": int(any(s.trouble for s in solutions))}
+
+        are_parallel = is_small or (cache is None and len(problems) >= _MANY_PROBLEMS)
+        attributes = solve_all(
+            list(map(starter, problems)),
+            describe,
+            Progress.of_fit(self, None, *arguments),
+            self.n_jobs if are_parallel else 1,
+        )
+        return self._become_fitted(schema, **attributes)
+
+    def _stored_vectors(self) -> Rows:
+        self._check_fitted()
+        return (
+            make_csr(*self._vectors) if isinstance(self._vectors, tuple) else frozen(self._vectors)
+        )
+
+    @cached_property
+    def _machines(self) -> Machines:
+        vectors, factors = self._stored_vectors(), _factors_of(self._duals, self._counts)
+        model: Any = Columns(self._support, factors)
+        if self._form["name"] == "linear":
+            model = Hyperplanes(_weights_of(vectors, factors))
+        elif self._form["name"] not in ("precomputed", "callable"):
+            size = math.sqrt(np.bincount(factors.indices, factors.data**2, 1).max())
+            model = Expansion(_choose_rule(self._form, vectors, size), vectors, factors)
+        return Machines(model, self.intercept_)
+
+    def _model_width(self) -> int:
+        return self.shape_fit_[1]
+
+    def _read_rows(self, X: Any) -> Rows:
+        self._check_fitted()
+        if self._form["name"] == "callable":
+            return self._call_kernel(X, self._training_data)
+        return self._read_query(X)
+
+    def _as_stored(self, array: np.ndarray) -> Any:
+        """Return a fitted array as scikit-learn does: sparse, if X was."""
+        if not isinstance(self._vectors, tuple):
+            return frozen(array)
+        sparse = csr_array(array)
+        sparse.data = frozen(sparse.data)
+        return in_chosen_interface(sparse)
+
+    @property
+    def support_vectors_(self) -> Any:
+        """The training rows that `support_` lists."""
+        vectors = self._stored_vectors()
+        return in_chosen_interface(to_scipy(vectors)) if isinstance(vectors, Csr) else vectors
+
+    @property
+    def dual_coef_(self) -> Any:
+        """The coefficients of the support vectors."""
+        self._check_fitted()
+        return self._as_stored(self._duals)
+
+    @property
+    def coef_(self) -> Any:
+        """With a linear kernel, the weights of the features in each machine."""
+        self._check_fitted()
+        if not isinstance(model := self._machines.model, Hyperplanes):
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._as_stored(model.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_machines"
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+
+def _linear_offsets(vectors: Rows, found: dict[str, Any]) -> np.ndarray:
+    """Return what intercepts gain when `kernels.Linear` gives way to the dot product."""
+    factors, first = (
+        _factors_of(found["_duals"], found["_counts"]),
+        row_window(vectors, slice(0, 1)),
+    )
+    sums = Expansion(kernels.Linear(), vectors, factors).sums(first)[:, 0]
+    return linear_scores(first, frozen(-_weights_of(vectors, factors)), sums, 1)[0]

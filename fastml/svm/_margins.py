@@ -1,0 +1,115 @@
+"""The problem that a linear machine solves, and how each row pulls on its score.
+
+The objective is |w|**2 / 2 + (b / bias_scale)**2 / 2, plus each row's price times its excess,
+or the square of that. The excess is how far the score lies outside the row's band: beyond the
+margin for a class, and within epsilon of a target. At the optimum, w is the sum of the rows
+times their pulls.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import inline, kernel
+from .._core.rows import Rows
+
+_LANES = 16
+
+
+class Problem(NamedTuple):
+    """A row pulls only the way of its `sides`: 1 for up, -1 for down and 0 for both."""
+
+    rows: Rows
+    goals: np.ndarray
+    sides: np.ndarray
+    prices: np.ndarray
+    epsilon: float
+    is_squared: bool
+    bias_scale: float
+
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the least and the most that each row can pull."""
+        most = np.where(self.prices > 0, np.inf, 0) if self.is_squared else self.prices
+        return np.where(self.sides > 0, 0, -most), np.where(self.sides < 0, 0, most)
+
+    def loss(self, shortfalls: np.ndarray) -> float:
+        """Return the loss of scores that are so far below the goals."""
+        excess = np.where(self.sides, self.sides * shortfalls, np.abs(shortfalls)) - self.epsilon
+        np.maximum(excess, 0, out=excess)
+        return float((self.prices * excess * (excess if self.is_squared else 1)).sum())
+
+
+class Solution(NamedTuple):
+    """`trouble` is why it may not be optimal."""
+
+    weights: np.ndarray
+    intercept: float
+    n_iter: int
+    trouble: str | None
+
+
+class Springs(NamedTuple):
+    """Rows that pull in proportion to their excess, within limits, on top of `anchors`."""
+
+    stiffness: np.ndarray
+    anchors: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    epsilon: float
+
+
+@inline
+def _respond(springs: Springs, i: int, shortfalls: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
+    """Return the pulls of some rows, and how fast they change with the scores."""
+    stiffness = simd.load_within(springs.stiffness, i, _LANES)
+    lows = simd.load_within(springs.lows, i, _LANES)
+    highs = simd.load_within(springs.highs, i, _LANES)
+    strains = simd.fma(stiffness, shortfalls, simd.load_within(springs.anchors, i, _LANES))
+    slack = stiffness * springs.epsilon
+    pulls = strains - simd.minimum(simd.maximum(strains, slack * -1.0), slack)
+    is_elastic = (lows < pulls) & (pulls < highs) & (slack <= simd.absolute(strains))
+    return simd.minimum(simd.maximum(pulls, lows), highs), simd.where(is_elastic, stiffness, 0.0)
+
+
+@kernel
+def respond(springs: Springs, shortfalls: np.ndarray, pulls: np.ndarray, bends: np.ndarray) -> None:
+    """Write each row's pull, and its stiffness or 0 where the pull is not changing."""
+    for i in range(0, len(shortfalls), _LANES):
+        own, stiffness = _respond(springs, i, simd.load_within(shortfalls, i, _LANES))
+        simd.store_within(pulls, i, own)
+        simd.store_within(bends, i, stiffness)
+
+
+@kernel
+def _force_along(
+    springs: Springs, shortfalls: np.ndarray, moves: np.ndarray, length: float
+) -> tuple[float, float]:
+    forces = bends = simd.broadcast(0.0, _LANES)
+    for i in range(0, len(shortfalls), _LANES):
+        own = simd.load_within(moves, i, _LANES)
+        left = simd.fma(own, -length, simd.load_within(shortfalls, i, _LANES))
+        pulls, stiffness = _respond(springs, i, left)
+        forces, bends = simd.fma(pulls, own, forces), simd.fma(stiffness * own, own, bends)
+    return simd.lane_sum(forces), simd.lane_sum(bends)
+
+
+def best_length(
+    springs: Springs, shortfalls: np.ndarray, moves: np.ndarray, slope: float, bend: float
+) -> tuple[float, float]:
+    """Return how far to go along `moves`, and the objective's rate of fall at the start.
+
+    `slope` and `bend` are the penalty's first and second derivatives in that direction.
+    """
+    descent = _force_along(springs, shortfalls, moves, 0.0)[0] - slope
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(60 if descent > 0 else 0):
+        force, stiffness = _force_along(springs, shortfalls, moves, length)
+        rest = force - slope - length * bend
+        if abs(rest) <= 1e-3 * descent:
+            return length, descent
+        low, high = (length, high) if rest > 0 else (low, length)
+        length += rest / (stiffness + bend or 1e-300)
+        if not low < length < high:
+            length = (low + high) / 2
+    return low, descent
