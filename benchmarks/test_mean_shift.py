@@ -34,7 +34,7 @@ def _race(race, library, family, title, case, **options):
         if library == "mlpack":
             import mlpack
 
-            return mlpack.mean_shift(input_=X, radius=bandwidth, max_iterations=300)["centroid"]
+            return mlpack.mean_shift(input_=X, radius=1.0 * bandwidth, max_iterations=300)["centroid"]
         model = family("cluster").MeanShift(bandwidth=bandwidth, **options)
         return model.fit(X).cluster_centers_
 
@@ -59,10 +59,9 @@ def test_every_point(race, only, library, family, case):
     _race(race, library, family, "every point a seed", case, n_jobs=-1)
 
 
-@pytest.mark.parametrize("seeds", ["binned seeds", "every point a seed"])
-def test_a_million_pixels(race, only, library, family, seeds):
+def test_a_million_pixels(race, only, library, family):
     only()
-    _race(race, library, family, seeds, ("photo", 1_000_000, 3, 30), bin_seeding="binned" in seeds)
+    _race(race, library, family, "binned seeds", ("photo", 1_000_000, 3, 30), bin_seeding=True)
 
 
 @pytest.mark.parametrize(("n", "d"), [(1000, 2), (10_000, 2), (10_000, 30)])

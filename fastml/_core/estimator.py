@@ -26,6 +26,13 @@ def check_seed(random_state: Any) -> np.random.RandomState:
         raise refuse("random_state", random_state, wanted) from None
 
 
+def whole_seed(random_state: Any) -> int:
+    """Return a number to seed a kernel with, without the 100 us of starting a generator."""
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
+        return int(random_state)
+    return int(check_seed(random_state).randint(2**31 - 1))
+
+
 def column_attributes(schema: Schema | None) -> dict[str, Any]:
     """Return the fitted attributes that describe the columns, if X has any."""
     if schema is None:

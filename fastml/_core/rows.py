@@ -62,8 +62,11 @@ def prefetch_row(rows: np.ndarray, i: int) -> None:
 
 @prefetch_row.register
 def _prefetch_sparse_row(rows: Csr, i: int) -> None:
-    simd.prefetch(rows.data, rows.indptr[i])
-    simd.prefetch(rows.indices, rows.indptr[i])
+    start = rows.indptr[i]
+    for offset in range(0, 32, 8):
+        simd.prefetch(rows.data, start + offset)
+    for offset in range(0, 32, 16):
+        simd.prefetch(rows.indices, start + offset)
 
 
 def stored_values(rows: Rows) -> np.ndarray:

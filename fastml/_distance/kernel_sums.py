@@ -103,7 +103,7 @@ def _is_out_of_reach(rule: Flat, values: simd.Vector) -> bool:
 def value_cost(rule: Kernel, rows: Rows) -> float:
     """Return rough nanoseconds for one value."""
     if isinstance(rows, Csr):
-        return 0.6 + 0.1 * row_width(rows)
+        return 0.5 + 0.06 * row_width(rows)
     shaping = 0.05 if isinstance(rule, Linear | Flat) else 0.3
     return (shaping + 0.02 * rows.shape[1]) / (2 if isinstance(rule, SingleRbf) else 1)
 

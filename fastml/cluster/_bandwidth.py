@@ -54,7 +54,7 @@ class _Search(NamedTuple):
             pairwise(Euclidean(), rows, centre, 1).T for rows in (self.points, self.queries)
         )
         radius = self.select(lengths.copy())[0]
-        # Moving from the centre to a query changes each distance, and so the answer, by at most `own`.
+        # Moving from the centre to a query changes each distance by at most `own`.
         margin = 2 * own.max() + SLACK * radius
         is_inside, kept = lengths[0] < radius - margin, np.abs(lengths[0] - radius) <= margin
         if self.weights is None:

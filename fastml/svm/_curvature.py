@@ -1,5 +1,8 @@
 """Solving with the identity plus the weighted scatter of rows about their mean."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
@@ -10,6 +13,7 @@ from .._linalg.moments import moments
 from .._linalg.products import combine_rows, linear_scores
 
 _ALWAYS_NARROW = 64
+_FEW_ROWS = 2000
 # Per stored value, forming the matrix may cost this many products.
 _MOST_PRODUCTS = 1500
 
@@ -62,6 +66,28 @@ class Formed:
         return cho_solve(factor, sides.T, check_finite=False).T
 
 
+def _rough_inverse(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> Callable[..., Any]:
+    """Return a solver by the diagonal, or for few dense rows by Woodbury's identity."""
+    if isinstance(rows, Csr):
+        squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
+        diagonal = 1 + np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
+        return lambda vector: vector / diagonal
+    scaled = (rows - centre) * np.sqrt(weights)[:, None]
+    diagonal = 1 + np.einsum("ij,ij->j", scaled, scaled)
+    if len(rows) > _FEW_ROWS:
+        return lambda vector: vector / diagonal
+    # Columns that would swamp the identity are scaled down.
+    floors = np.maximum(1e-8 * diagonal, 1)
+    scaled /= (roots := np.sqrt(floors))
+    factor = cho_factor((scaled @ scaled.T + np.eye(len(rows))).T, check_finite=False)
+
+    def solve(vector: np.ndarray) -> np.ndarray:
+        vector = vector / roots
+        return (vector - cho_solve(factor, scaled @ vector, check_finite=False) @ scaled) / roots
+
+    return solve
+
+
 class Implied:
     """Products with the matrix, for conjugate gradients."""
 
@@ -80,11 +106,6 @@ class Implied:
         rows, weights, centre = self._rows, self._weights, self._origin + mean
         if not len(weights):
             return sides
-        if isinstance(rows, Csr):
-            squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
-            diagonal = 1 + np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
-        else:
-            diagonal = 1 + weights @ (rows - centre) ** 2
 
         def times(vector: np.ndarray) -> np.ndarray:
             checkpoint()
@@ -93,7 +114,7 @@ class Implied:
 
         shape = len(centre), len(centre)
         matrix = LinearOperator(shape, times, dtype=np.float64)
-        scaling = LinearOperator(shape, lambda vector: vector / diagonal, dtype=np.float64)
+        scaling = LinearOperator(shape, _rough_inverse(rows, weights, centre), dtype=np.float64)
         found = [cg(matrix, side, rtol=1e-6, maxiter=1000, M=scaling) for side in sides]
         self.is_accurate = not any(status for _, status in found)
         return np.array([solution for solution, _ in found])

@@ -4,6 +4,7 @@ On unscaled data, pairs of variables can need billions of steps. This method tak
 dozen however the problem is conditioned (Mehrotra, 1992).
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -74,12 +75,12 @@ def leap(block: np.ndarray, table: np.ndarray, n_members: int, epsilon: float) -
             # The kernel is indefinite, or its values overflow.
             return
         new = np.select(list(is_at), limits, np.clip(beta + moves, *limits))
-        excess = (new - beta).sum()
+        excess = math.fsum(new - beta)
         rooms = (new - limits[0] if excess > 0 else limits[1] - new) * ~is_at.any(axis=0)
         if rooms.sum() > abs(excess):
             new -= rooms * (excess / rooms.sum())
         moves = new - beta
-        is_balanced = abs(moves.sum()) <= 1e-13 * np.abs(new).sum()
+        is_balanced = abs(math.fsum(moves)) <= 1e-16 * np.abs(new).sum()
         if is_balanced and moves @ (slopes - bends @ moves / 2) > 0:
             own[RESIDUAL] -= block @ moves
             own[BETA] = new

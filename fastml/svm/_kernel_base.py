@@ -4,7 +4,7 @@ import copy
 import math
 import numbers
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,16 +24,19 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, Rows, as_dense, make_csr, row_window, take, to_scipy
+from .._core.rows import Csr, Rows, as_dense, make_csr, take, to_scipy
 from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._distance import kernels
 from .._linalg.moments import pooled_variance
-from .._linalg.products import linear_scores
-from ._gram import Cache, Cached, Computed, Given, Gram
+from ._cache import Cache, Cached
+from ._coefficients import factors_of, hyperplanes
+from ._curvature import is_narrow
+from ._gram import Computed, Given, Gram
+from ._narrow import Narrow
 from ._predictor import Columns, Expansion, Hyperplanes, Machines
 from ._smo import Settings, Smo, Solution, fits_one_block
-from ._solving import solve_all
+from ._solving import Solver, solve_all
 
 _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
 # Nanoseconds above which a value is quicker to look up than to work out again.
@@ -60,28 +63,6 @@ def _choose_rule(form: dict[str, Any], rows: Rows, size: float) -> kernels.Kerne
     return kernels.Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else kernels.Linear()
 
 
-def _weights_of(vectors: Rows, factors: Csr) -> np.ndarray:
-    """Return the normal of each machine's hyperplane."""
-    n_bytes = 8 * vectors.shape[1] * factors.shape[1]
-    require_memory(n_bytes, "The weights of the machines", "Use LinearSVC.")
-    if isinstance(vectors, Csr):
-        return frozen((to_scipy(factors).T @ to_scipy(vectors)).toarray(order="C"))
-    # Each machine's factors sum to 0, so any origin will do, and a near one loses no digits.
-    return frozen(to_scipy(factors).T @ (vectors - vectors[:1].astype(np.float64)))
-
-
-def _factors_of(duals: np.ndarray, counts: np.ndarray) -> Csr:
-    """Return `dual_coef_` with a row for each vector, and a column for each machine."""
-    n_classes = len(duals) + 1
-    vectors, others = duals.T.nonzero()
-    own = np.arange(len(counts)).repeat(counts)[vectors]
-    low, high = np.minimum(own, others), np.maximum(own, others + 1)
-    pairs = low * (2 * n_classes - low - 1) // 2 + high - low - 1
-    starts = vectors.searchsorted(np.arange(duals.shape[1] + 1))
-    shape = duals.shape[1], math.comb(n_classes, 2)
-    return make_csr(duals[others, vectors], pairs, starts, shape)
-
-
 def _fitted_array(name: str) -> Any:
     def get(model: "KernelMachine") -> np.ndarray:
         model._check_fitted()
@@ -94,7 +75,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
     """Base class. Fitted attributes are read-only, so the layout for prediction cannot go stale."""
 
     _fitted_attribute = "_duals"
-    _optional = (*Estimator._optional, "_machines", "_training_data")
+    _optional = (*Estimator._optional, "_machines", "_training_data", "_weights")
     kernel: Any
     degree: int
     gamma: Any
@@ -114,6 +95,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
     # An array, or the fields of a Csr.
     _vectors: Any
     _training_data: Any
+    _weights: np.ndarray
 
     support_ = _fitted_array("_support")
     n_support_ = _fitted_array("_counts")
@@ -192,15 +174,14 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         cache = Cache(self.cache_size * 2**20) if source.cost > _WORTH_CACHING else None
         most_steps = 2**62 if self.max_iter == -1 else min(int(self.max_iter), 2**62)
         settings = Settings(epsilon, form["tol"], most_steps, bool(self.shrinking))
+        is_flat = form["name"] == "linear" and is_narrow(rows) and self.max_iter == -1
 
-        def starter(problem: Problem) -> Callable[[], Smo]:
-            def start() -> Smo:
-                gram = source.over(np.concatenate(problem.groups))
-                if cache and not is_small:
-                    gram = Cached(gram, problem.groups, cache, most_rows)
-                return Smo(gram, *problem.terms(gram.picks), settings)
-
-            return start
+        def start(problem: Problem) -> Solver:
+            gram = plain = source.over(np.concatenate(problem.groups))
+            terms = problem.terms(gram.picks)
+            if cache and not is_small:
+                gram = Cached(gram, problem.groups, cache, most_rows)
+            return Narrow(plain, gram, terms, settings) if is_flat else Smo(gram, *terms, settings)
 
         fixed = fixed | column_attributes(schema) | {"_form": form, "shape_fit_": rows.shape}
         if form["name"] == "callable":
@@ -211,14 +192,14 @@ class KernelMachine(CallbackSupportMixin, Estimator):
             vectors = (
                 np.empty((0, 0)) if isinstance(source, Given) else take(rows, found["_support"])
             )
-            if form["name"] == "linear" and len(found["_support"]):
-                found["_intercepts"] += _linear_offsets(vectors, found)
+            if form["name"] == "linear":
+                found |= hyperplanes(vectors, found, solutions)
             found["_vectors"] = tuple(vectors) if isinstance(vectors, Csr) else vectors
             return fixed | found | {"fit_status_": int(any(s.trouble for s in solutions))}
 
         are_parallel = is_small or (cache is None and len(problems) >= _MANY_PROBLEMS)
         attributes = solve_all(
-            list(map(starter, problems)),
+            [partial(start, problem) for problem in problems],
             describe,
             Progress.of_fit(self, None, *arguments),
             self.n_jobs if are_parallel else 1,
@@ -233,10 +214,10 @@ class KernelMachine(CallbackSupportMixin, Estimator):
 
     @cached_property
     def _machines(self) -> Machines:
-        vectors, factors = self._stored_vectors(), _factors_of(self._duals, self._counts)
+        vectors, factors = self._stored_vectors(), factors_of(self._duals, self._counts)
         model: Any = Columns(self._support, factors)
         if self._form["name"] == "linear":
-            model = Hyperplanes(_weights_of(vectors, factors))
+            model = Hyperplanes(frozen(self._weights))
         elif self._form["name"] not in ("precomputed", "callable"):
             size = math.sqrt(np.bincount(factors.indices, factors.data**2, 1).max())
             model = Expansion(_choose_rule(self._form, vectors, size), vectors, factors)
@@ -289,13 +270,3 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
-
-
-def _linear_offsets(vectors: Rows, found: dict[str, Any]) -> np.ndarray:
-    """Return what intercepts gain when `kernels.Linear` gives way to the dot product."""
-    factors, first = (
-        _factors_of(found["_duals"], found["_counts"]),
-        row_window(vectors, slice(0, 1)),
-    )
-    sums = Expansion(kernels.Linear(), vectors, factors).sums(first)[:, 0]
-    return linear_scores(first, frozen(-_weights_of(vectors, factors)), sums, 1)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin
 
 from .._core.blas import serial_blas
-from .._core.estimator import Estimator, check_seed, column_attributes
+from .._core.estimator import Estimator, column_attributes, whole_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import (
     check_choice,
@@ -62,8 +62,7 @@ class LinearMachine(CallbackSupportMixin, Estimator):
         if is_l1:
             return Lasso(problem, tol, most, self.n_jobs)
         if is_narrow(problem.rows):
-            nothing = Solution(np.zeros(problem.rows.shape[1]), 0.0, 0, None)
-            return Newton(problem, nothing, tol, most, self.n_jobs)
+            return Newton(problem, Solution.nothing(problem.rows), tol, most, self.n_jobs)
         return Descent(problem, tol, unit, most, seed, self.n_jobs)
 
     def _fit(
@@ -75,7 +74,7 @@ class LinearMachine(CallbackSupportMixin, Estimator):
         unit: float = 1.0,
         is_l1: bool = False,
     ) -> Self:
-        seed = int(check_seed(self.random_state).randint(2**31 - 1))
+        seed = whole_seed(self.random_state)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             weights, intercepts, counts, _ = zip(*solutions, strict=True)

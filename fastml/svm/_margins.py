@@ -48,6 +48,10 @@ class Solution(NamedTuple):
     n_iter: int
     trouble: str | None
 
+    @staticmethod
+    def nothing(rows: Rows) -> "Solution":
+        return Solution(np.zeros(rows.shape[1]), 0.0, 0, None)
+
 
 class Springs(NamedTuple):
     """Rows that pull in proportion to their excess, within limits, on top of `anchors`."""

@@ -17,19 +17,29 @@ _MOST_STIFFENINGS = 12
 
 
 class Newton:
-    """One problem, from `start`. The caller holds BLAS to one thread."""
+    """One problem, from `start`. The caller holds BLAS to one thread.
+
+    If `is_centred`, the score at a typical row is penalised in place of the intercept.
+    """
 
     def __init__(
-        self, problem: Problem, start: Solution, tol: float, max_iter: int, n_jobs: int | None
+        self,
+        problem: Problem,
+        start: Solution,
+        tol: float,
+        max_iter: int,
+        n_jobs: int | None,
+        is_centred: bool = False,
     ) -> None:
         self._problem, self._tol, self._max_iter, self._n_jobs = problem, tol, max_iter, n_jobs
         rows, prices = problem.rows, problem.prices
         self._weights, self._bias, self._n_iter, _ = start
         self._origin = typical_row(rows, prices)
+        self._centre = self._origin * is_centred
         self._curvature = (Formed if is_narrow(rows) else Implied)(rows, self._origin, n_jobs)
-        self._shortfalls = problem.goals.copy()
+        self.shortfalls = problem.goals.copy()
         if self._weights.any() or self._bias:
-            self._shortfalls -= self._scores(
+            self.shortfalls -= self._scores(
                 self._weights, self._bias + self._origin @ self._weights
             )
         stiffness = 2 * prices
@@ -47,12 +57,12 @@ class Newton:
         return linear_scores(rows, weights[None], offsets, self._n_jobs, self._origin)[:, 0]
 
     def _respond(self) -> None:
-        self._pulls, self._bends = np.empty((2, len(self._shortfalls)))
-        respond(self._springs, self._shortfalls, self._pulls, self._bends)
+        self._pulls, self._bends = np.empty((2, len(self.shortfalls)))
+        respond(self._springs, self.shortfalls, self._pulls, self._bends)
 
     def _measure(self) -> float:
         bias = self._bias / (self._problem.bias_scale or 1)
-        return (self._weights @ self._weights + bias**2) / 2 + self._problem.loss(self._shortfalls)
+        return (self._weights @ self._weights + bias**2) / 2 + self._problem.loss(self.shortfalls)
 
     def _direction(self) -> tuple[np.ndarray, float, float]:
         """Return Newton's step in the weights, in the bias, and in the score at the origin.
@@ -61,7 +71,11 @@ class Newton:
         eliminated, and what remains of that is added to the centred matrix as a term of rank 1.
         """
         offset, freedom = self._curvature.weigh(self._bends), self._problem.bias_scale**2
-        mass, pull, mean = self._bends.sum(), self._pulls.sum(), self._origin + offset
+        mass, pull, mean = (
+            self._bends.sum(),
+            self._pulls.sum(),
+            self._origin - self._centre + offset,
+        )
         force = combine_rows(self._problem.rows, self._pulls, self._origin, self._n_jobs)
         force -= self._weights + pull * offset
         damping = 1 + mass * freedom
@@ -79,15 +93,15 @@ class Newton:
         moves, freedom = self._scores(step, at_origin), self._problem.bias_scale**2 or 1
         slope = self._weights @ step + self._bias * lift / freedom
         bend = step @ step + lift**2 / freedom
-        length, descent = best_length(self._springs, self._shortfalls, moves, slope, bend)
+        length, descent = best_length(self._springs, self.shortfalls, moves, slope, bend)
         self._weights, self._bias = self._weights + length * step, self._bias + length * lift
-        self._shortfalls -= length * moves
+        self.shortfalls -= length * moves
         return descent
 
     def _gap(self) -> float:
         """Return the duality gap of the pulls, given that they balance the weights."""
-        work = self._pulls @ self._shortfalls - self._problem.epsilon * np.abs(self._pulls).sum()
-        return self._problem.loss(self._shortfalls) - work
+        work = self._pulls @ self.shortfalls - self._problem.epsilon * np.abs(self._pulls).sum()
+        return self._problem.loss(self.shortfalls) - work
 
     def advance(self) -> bool:
         """Take a step, and tell whether the problem is finished."""
@@ -116,8 +130,14 @@ class Newton:
         self._springs = self._springs._replace(stiffness=stiffness, anchors=self._pulls)
         self._respond()
 
+    @property
+    def balanced_pulls(self) -> np.ndarray:
+        """With a plain loss, the last pulls that added up to the weights."""
+        return self._springs.anchors
+
     def solution(self) -> Solution:
         """Return the weights as they stand."""
         is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
         trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
-        return Solution(self._weights, float(self._bias), self._n_iter, trouble)
+        intercept = float(self._bias - self._centre @ self._weights)
+        return Solution(self._weights, intercept, self._n_iter, trouble)

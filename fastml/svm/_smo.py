@@ -5,6 +5,7 @@ brings all residuals up to date. Variables that look settled are set aside, and 
 again before the end.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,16 @@ from ._steps import BETA, DOWN, HIGH, LOW, RESIDUAL, UP
 # Nanoseconds for a block that holds a whole problem.
 _WHOLE_COST = 400_000
 _SET_SIZE = 256
+# Violators that join a working set, on each side.
 _NEW = 64
 # A working set is solved until its gap is this share of the whole problem's.
 _ROUGHNESS = 0.1
-_SHRUNK_SHARE = 0.6
-_MARGIN = 0.5
+# Variables this many gaps short of moving are set aside, once that leaves only such a share.
+_MARGIN, _SHRUNK_SHARE = 0.5, 0.6
+# Rounds without progress.
 _PATIENCE = 30
+_MOST_REFRESHES = 3
+_ROUNDED = "the kernel's values are so large that their rounding exceeds tol"
 
 
 class Settings(NamedTuple):
@@ -42,6 +47,8 @@ class Solution(NamedTuple):
     intercept: float
     n_iter: int
     trouble: str | None
+    # With a linear kernel, where they are known better than the coefficients can say.
+    weights: np.ndarray | None = None
 
 
 class _Level(NamedTuple):
@@ -69,9 +76,18 @@ class Smo:
         self._levels, self._settings = [_Level(table, gram, np.arange(n))], settings
         self._rates, self._places = np.empty((2, 2, _NEW))
         self._working, self._is_chosen = np.empty(0, np.intp), np.zeros(n, bool)
-        self._n_steps, self._trouble = 0, None
-        self._gain = self._largest_value = 0.0
+        self._n_steps = 0
+        self._trouble: str | None = None
+        self._gain = self._largest_value = self._refreshed_gap = 0.0
+        self._goals, self._n_refreshes = goals, 0
         self._best_gap, self._n_idle, self._rounds_left = np.inf, 0, 10_000 + 10 * n
+        self._survey()
+
+    def set_coefficients(self, beta: np.ndarray, n_steps: int) -> None:
+        """Take coefficients that lie in their box and sum to 0. The residuals stay as they are."""
+        table = self._levels[0].table
+        table[BETA, : len(beta)], self._n_steps = beta, n_steps
+        steps.set_offsets(table, self._settings.epsilon)
         self._survey()
 
     def _survey(self) -> None:
@@ -83,11 +99,43 @@ class Smo:
             self._solve_working_set()
             self._survey()
             self._shrink()
-        while len(self._levels) > 1 and self._is_done():
+        while len(self._levels) > 1 and self.is_done():
             self._widen()
-        return self._is_done()
+        if (
+            self.is_done()
+            and self._trouble is None
+            and self._rounding() > 1e-5 * self._settings.tol
+        ):
+            self._refresh()
+        return self.is_done()
 
-    def _is_done(self) -> bool:
+    def _rounding(self) -> float:
+        """Return how far one term of a residual can be out."""
+        return 1e-16 * self._largest_value * np.abs(self._levels[-1].table[BETA]).max()
+
+    def _refresh(self) -> None:
+        """Work out the residuals anew, since large kernel values make their errors build up."""
+        if self._n_refreshes == _MOST_REFRESHES:
+            if self._refreshed_gap > 10 * max(self._settings.tol, 1e-6):
+                self._trouble = _ROUNDED
+            return
+        self.work_out_residuals()
+        self._n_refreshes, self._refreshed_gap = self._n_refreshes + 1, self._top - self._bottom
+
+    def work_out_residuals(self) -> None:
+        """Balance the coefficients, and sum each residual from them."""
+        table, gram, members = self._levels[0]
+        beta, n = table[BETA], len(members)
+        rooms = np.minimum(np.abs(beta), np.minimum(beta - table[LOW], table[HIGH] - beta))
+        if abs(excess := math.fsum(beta)) < rooms.max():
+            beta[rooms.argmax()] -= excess
+        used, table[RESIDUAL, :n] = beta.nonzero()[0], self._goals
+        gram.passing(gram.picks).add(gram.picks[used], -beta[used], table[RESIDUAL, :n])
+        self._survey()
+        self._best_gap = np.inf
+
+    def is_done(self) -> bool:
+        """Tell whether the gap between rates is within `tol`, or cannot be brought there."""
         return self._trouble is not None or not self._top - self._bottom > self._settings.tol
 
     def _choose(self) -> np.ndarray:
@@ -100,6 +148,12 @@ class Smo:
             : steps.choose(table, *found, self._working, self._is_chosen, chosen)
         ]
         return self._working
+
+    def _urgencies(self) -> np.ndarray:
+        """Return how much each variable gains by moving, at the likeliest intercept."""
+        table, _, members = self._levels[-1]
+        residuals = table[RESIDUAL] - (self._top + self._bottom) / 2
+        return np.maximum(residuals + table[UP], -residuals - table[DOWN])[: len(members)]
 
     def _solve_working_set(self) -> None:
         (table, gram, members), working = self._levels[-1], self._choose()
@@ -115,13 +169,13 @@ class Smo:
         else:
             moved = moves.nonzero()[0]
             table[BETA:, working] = own[BETA:, :n]
-            gram.add(rows[moved], -moves[moved], table[RESIDUAL, : len(members)])
+            gram.add(rows[moved], -moves[moved], table[RESIDUAL, : len(members)], self._urgencies)
         penalty = self._settings.epsilon * (np.abs(own[BETA, :n]) - np.abs(before[BETA]))
         self._judge((moves * (before[RESIDUAL] + own[RESIDUAL, :n]) / 2 - penalty).sum(), gap)
 
     def _optimise(self, block: np.ndarray, own: np.ndarray, n: int, target: float) -> None:
         epsilon, diagonal = self._settings.epsilon, block.diagonal().astype(np.float64)
-        peak = max(np.abs(diagonal).max(), np.abs(block[0]).max())
+        peak = np.maximum(np.abs(diagonal), np.abs(block[0])).max()
         self._largest_value = np.maximum(self._largest_value, peak)
         # About as long as a leap takes.
         patience = 10_000 + n * n // 2
@@ -136,7 +190,8 @@ class Smo:
     def _judge(self, gain: float, gap: float) -> None:
         """Note any reason to give up."""
         self._gain, self._rounds_left = self._gain + gain, self._rounds_left - 1
-        is_idle = gap >= 0.99 * self._best_gap and not gain > 1e-9 * self._gain
+        # The gap wanders while the objective falls, so only both together show a stall.
+        is_idle = gap >= 0.99 * self._best_gap and not gain > 1e-14 * self._gain
         self._best_gap, self._n_idle = min(self._best_gap, gap), (self._n_idle + 1) * is_idle
         if self._n_steps >= self._settings.most_steps:
             self._trouble = f"it reached max_iter={self._settings.most_steps}"
@@ -145,13 +200,11 @@ class Smo:
 
     def _shrink(self) -> None:
         table, gram, members = self._levels[-1]
-        if not (self._settings.shrinks and gram.gains_by_shrinking) or self._is_done():
+        if not (self._settings.shrinks and gram.gains_by_shrinking) or self.is_done():
             return
         if fits_one_block(len(members), gram.cost):
             return
-        middle, margin = (self._top + self._bottom) / 2, _MARGIN * (self._top - self._bottom)
-        is_live = table[RESIDUAL] + table[UP] >= middle - margin
-        is_live |= table[RESIDUAL] + table[DOWN] <= middle + margin
+        is_live = self._urgencies() >= -_MARGIN * (self._top - self._bottom)
         if np.count_nonzero(is_live) < _SHRUNK_SHARE * len(members):
             live = is_live.nonzero()[0]
             self._levels.append(
@@ -185,8 +238,8 @@ class Smo:
             places = places[level.members]
             beta[places] = level.table[BETA, : len(places)]
         trouble = self._trouble if self._top - self._bottom > self._settings.tol else None
-        if 1e-16 * self._largest_value * np.abs(beta).max() > max(self._settings.tol, 1e-6):
-            trouble = "the kernel's values are so large that their rounding exceeds tol"
+        if self._trouble == _ROUNDED or self._rounding() > max(self._settings.tol, 1e-6):
+            trouble = _ROUNDED
         used = beta.nonzero()[0]
         rows = self._levels[0].gram.picks[used]
         return Solution(rows, beta[used], float(intercept), self._n_steps, trouble)

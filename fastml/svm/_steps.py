@@ -105,7 +105,10 @@ def take_steps(
         floor = 0.0 if falling > 0 else table[LOW, j]
         slope = top - (table[RESIDUAL, j] + table[DOWN, j])
         bend = simd.maximum(diagonal[i] + diagonal[j] - 2.0 * block[i, j], 1e-250)
-        step = simd.minimum(slope / bend, simd.minimum(ceiling - rising, falling - floor))
+        # Rounded to what both variables can hold, or their sum would drift.
+        step = (rising + simd.minimum(slope / bend, 1e300)) - rising
+        step = falling - (falling - step)
+        step = simd.minimum(step, simd.minimum(ceiling - rising, falling - floor))
         table[BETA, i] = rising + step if step < ceiling - rising else ceiling
         table[BETA, j] = falling - step if step < falling - floor else floor
         _set_offsets(table, i, epsilon)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.callback import with_callbacks
 
-from .._core.estimator import check_seed
+from .._core.estimator import whole_seed
 from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_flag
 from ._classes import Labels, read_classes
@@ -106,7 +106,7 @@ class SVC(ClassifierMixin, KernelMachine):
         super()._check_parameters()
         self._is_by_pair()
         check_flag("break_ties", self.break_ties)
-        check_seed(self.random_state)
+        whole_seed(self.random_state)
         if self.probability != "deprecated" and check_flag("probability", self.probability):
             raise ValueError(
                 "probability=True is not supported. "
