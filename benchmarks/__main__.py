@@ -54,7 +54,7 @@ def _measure(libraries, suites, name):
         "hardware": f"{cpu['count']} cores of {cpu['brand_raw']} ({vectors})",
         "versions": ", ".join(f"{p} {metadata.version(p)}" for p in packages),
         "entries": [
-            {**entry["extra_info"], "seconds": entry["stats"]["min"]}
+            {"seconds": entry["stats"]["min"], **entry["extra_info"]}
             for run in runs
             for entry in run["benchmarks"]
         ],

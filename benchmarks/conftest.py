@@ -14,6 +14,8 @@ PACKAGES = {"fastml": "fastml", "scikit-learn": "sklearn", "intelex": "sklearnex
 _BUDGET = 1.0
 # A peer that takes this many seconds is timed once, after its warm-up.
 _SLOW = 2.0
+# Beside this many, a warm-up makes no difference.
+_VERY_SLOW = 10.0
 
 
 def pytest_addoption(parser):
@@ -80,14 +82,20 @@ def race(benchmark, library):
     """
 
     def run(table, case, call, quality, loss, setting=""):
-        seconds, peak = _seconds(call), _MemoryWatch()
-        if seconds < _SLOW or library == "fastml":
+        results, peak = [], _MemoryWatch()
+        with peak:
+            seconds = _seconds(lambda: results.append(call()))
+        if seconds > _VERY_SLOW and library != "fastml":
+            result, benchmark.extra_info["seconds"] = benchmark.pedantic(results.pop), seconds
+        elif seconds > _SLOW and library != "fastml":
+            results.clear()
+            with peak:
+                result = benchmark.pedantic(call)
+        else:
+            results.clear()
             with peak:
                 seconds = _seconds(call)
             result = benchmark.pedantic(call, rounds=min(max(int(_BUDGET / seconds), 2), 300))
-        else:
-            with peak:
-                result = benchmark.pedantic(call)
         benchmark.extra_info.update(
             table=table,
             case=case,

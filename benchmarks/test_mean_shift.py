@@ -34,7 +34,7 @@ def _race(race, library, family, title, case, **options):
         if library == "mlpack":
             import mlpack
 
-            return mlpack.mean_shift(input_=X, radius=1.0 * bandwidth, max_iterations=300)["centroid"]
+            return mlpack.mean_shift(input_=X, radius=1.0 * bandwidth)["centroid"]
         model = family("cluster").MeanShift(bandwidth=bandwidth, **options)
         return model.fit(X).cluster_centers_
 

@@ -57,6 +57,10 @@ def _scaled(*data):
     return task
 
 
+# Models that the race of fits leaves for the race of predictions.
+_fitted = {}
+
+
 def _machine(only, family, case):
     task = _scaled(*case[:3])
     is_small = len(task.y) <= _LIBSVM_ROWS and task.X.size <= _LIBSVM_VALUES
@@ -91,12 +95,13 @@ def test_kernel_fit(race, only, family, case):
         "objective",
         lambda _: _dual_objective(model, task),
     )
+    _fitted[case] = model
 
 
 @pytest.mark.parametrize("case", KERNEL_CASES, ids=str)
 def test_kernel_predict(race, only, family, case):
     task, model = _machine(only, family, case)
-    model.fit(task.X, task.y)
+    model = _fitted.pop(case, None) or model.fit(task.X, task.y)
     race(
         "SVC and SVR, RBF: predict",
         f"{task.name}, C={case[3]}",

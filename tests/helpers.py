@@ -22,6 +22,8 @@ def make(kind, **parameters):
     defaults = {name: value for name, value in SMALL.items() if name in accepted}
     if "early_stopping" in accepted:
         defaults["max_iter"] = 20
+    if "C" in accepted:
+        defaults["tol"] = 1e-9
     if "estimators" in accepted:
         role = "Classifier" if hasattr(kind, "predict_proba") else "Regressor"
         tree = getattr(fastml.tree, f"DecisionTree{role}")

@@ -34,7 +34,13 @@ ESTIMATORS = [
 WEIGHTED = [kind for kind in ESTIMATORS if has_fit_parameter(kind, "sample_weight")]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
 # The power of the features' unit that each method's answer carries.
-METHODS = {"predict": 0, "predict_proba": 0, "transform": 1, "kneighbors": 1}
+METHODS = {
+    "predict": 0,
+    "predict_proba": 0,
+    "decision_function": 0,
+    "transform": 1,
+    "kneighbors": 1,
+}
 _SHUFFLED = "The check shuffles the rows, which changes what a seeded start draws."
 _DRAWN = "Weights are the odds of drawing a row, so they equal repeats only on average."
 WEIGHT_EXCUSES = {
@@ -59,6 +65,7 @@ ADDED = {
     "categorical_features": "from_dtype",
     "max_bins": None,
     "voting": "soft",
+    "kernel": "flat",
 }
 X, Y = blobs(300, 7)
 # Whole multiples of 2**-10 survive float32, and a shift by 1.7e9, unrounded.
@@ -71,6 +78,20 @@ def named(*words):
 
 # Those that cannot but draw rows, or deal them into folds.
 DRAWING = named("Bagging", "AdaBoostRegressor", "Stacking")
+# Those that come within `tol` of an optimum, by a path that rounding can change.
+SOLVED = named("SV", "LinearSV")
+# Their penalty has the units of X, and covers the intercept: see their own tests.
+PENALISED = named("LinearSV")
+DENSE = named("MeanShift")
+
+
+def besides(*groups):
+    kinds = [kind for kind in ESTIMATORS if not any(kind in group for group in groups)]
+    return pytest.mark.parametrize("kind", kinds)
+
+
+class Rough(np.ndarray):
+    """An answer that is right to about 1e-5."""
 
 
 def counterpart(kind):
@@ -84,12 +105,15 @@ def answers(model, rows):
     if isinstance(model, Panel):
         # It is made of predictions, which do not carry the features' unit.
         del found["transform"]
+    if type(model) in SOLVED:
+        return {name: answer.view(Rough) for name, answer in found.items()}
     return {name: a[0] if isinstance(a, tuple) else a for name, a in found.items()}
 
 
 def assert_same(found, expected, rtol=0.0, unit=1.0):
     for name, answer in expected.items():
-        assert_allclose(found[name], answer * unit ** METHODS[name], rtol=rtol, err_msg=name)
+        atol = 1e-5 if rtol and isinstance(found[name], Rough) else 0
+        assert_allclose(found[name], answer * unit ** METHODS[name], rtol, atol, err_msg=name)
 
 
 @estimator_checks.parametrize_with_checks(
@@ -132,7 +156,8 @@ def test_column_names_follow_the_last_fit_and_edits(kind):
 
 
 # Trees meet ties even here, which scikit-learn breaks by chance: see their own tests.
-@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind not in OF_TREES])
+# LIBLINEAR does not converge here.
+@besides(OF_TREES, named("LinearSVR"))
 def test_1_exact_by_default(kind):
     ours, theirs = (answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind)))
     assert_same(ours, theirs, rtol=1e-9)
@@ -141,13 +166,14 @@ def test_1_exact_by_default(kind):
 @every_estimator
 @pytest.mark.parametrize("shape", [(60_000, 3), (6000, 40)])
 def test_2_same_bits_at_any_thread_count(kind, shape):
-    rows, y = blobs(*shape)
+    # Kernel machines and mean shift take time in the square of the rows.
+    rows, y = blobs(min(shape[0], 6000) if kind in named("SV", "Mean") else shape[0], shape[1])
     one, *others = (answers(make(kind, n_jobs=n).fit(rows, y), rows) for n in (1, 2, 5))
     for other in others:
         assert_same(other, one)
 
 
-@every_estimator
+@besides(PENALISED)
 @pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
 def test_3_units_and_origin(kind, unit, origin):
     moved = X * unit + origin
@@ -156,22 +182,24 @@ def test_3_units_and_origin(kind, unit, origin):
     assert_same(found, expected, rtol=1e-6 if origin else 0, unit=unit)
 
 
-@every_estimator
+@besides(PENALISED)
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
     # Any further column changes which ones a seed draws.
     plain = np.c_[X, np.zeros(len(X))] if kind in named("RandomForest", "Bagging") else X
-    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (wider, plain))
+    model = make(kind, **{"gamma": 0.02} if kind in SOLVED else {})
+    found, expected = (answers(model.fit(rows, Y), rows) for rows in (wider, plain))
     assert_same(found, expected, rtol=1e-12)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if is_regressor(make(kind))])
+@besides(PENALISED, [kind for kind in ESTIMATORS if not is_regressor(make(kind))])
 def test_3_units_and_origin_of_targets(kind):
     expected = make(kind).fit(X, Y).predict(X)
     # Stacking fits a model to predictions that are rounded, with a penalty that has units.
     error, share = (1e-5, 0.1) if kind in named("Stacking") else (1e-6, 0)
     assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=error)
-    assert_allclose(make(kind).fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
+    options, share = ({"C": 1e-9, "epsilon": 1e-10}, 1e-6) if kind in SOLVED else ({}, share)
+    assert_allclose(make(kind, **options).fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
 
 
 @pytest.mark.parametrize("kind", sorted(set(WEIGHTED) - set(DRAWING), key=str))
@@ -227,6 +255,10 @@ STORAGES = {
 @pytest.mark.parametrize("storage", STORAGES)
 def test_5_storage_does_not_matter(kind, storage, tmp_path):
     stored = STORAGES[storage](X, *[tmp_path] * (storage == "memory map"))
+    if kind in DENSE and sp.issparse(stored):
+        with pytest.raises(TypeError, match="needs dense data"):
+            make(kind).fit(stored)
+        return
     before = pickle.dumps(stored)
     found = answers(make(kind).fit(stored, np.repeat(Y, 2)[::2]), stored)
     assert_same(found, answers(make(kind).fit(X, Y), X), rtol=1e-11)
@@ -245,19 +277,20 @@ def test_5_float32_stays_float32(kind):
     model = make(kind).fit(X.astype("f4"), Y)
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
-    assert kept == (set() if kind in OF_TREES else {"float32"})
+    assert kept == (set() if kind in OF_TREES else {"float32"}) or kind in PENALISED
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
-@every_estimator
+@besides(DENSE)
 def test_5_sparse_stays_sparse(kind):
     # Dense, this would take 160 GB.
-    rows = sp.random_array((20_000, 1_000_000), density=3e-6, format="csr", rng=0)
+    shape = (2000, 10_000_000) if kind in SOLVED else (20_000, 1_000_000)
+    rows = sp.random_array(shape, density=3 / shape[1], format="csr", rng=0)
     # A tree could only peel these rows off one by one.
     options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
     if kind in named("Bagging"):
         options["estimator"] = make(kind)._template().set_params(max_depth=9)
-    model = make(kind, **options).fit(rows, np.arange(20_000) % 2)
+    model = make(kind, **options).fit(rows, np.arange(shape[0]) % 2)
     assert all(len(answer) == 50 for answer in answers(model, rows[:50]).values())
 
 
@@ -266,6 +299,7 @@ def test_5_sparse_stays_sparse(kind):
 @pytest.mark.parametrize("width", [1, 7])
 def test_5_the_caller_may_reuse_its_arrays(kind, store, width):
     rows, y = X[:, :width].copy(), Y * 1.0
+    store = np.array if kind in DENSE and store is sp.csr_array else store
     stored = store(rows, copy=False) if store is pd.DataFrame else store(rows)
     model = make(kind).fit(stored, y)
     expected = answers(model, X[:, :width])

@@ -18,9 +18,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from fastml import ensemble, tree
+from fastml import ensemble, svm, tree
 from fastml._core.estimator import FORMAT_VERSION
-from fastml.cluster import KMeans
+from fastml.cluster import KMeans, MeanShift
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from .helpers import public_objects
@@ -53,21 +53,43 @@ def tree_models():
     return found
 
 
+def kernel_models():
+    y, decide = np.arange(20) % 3, methodcaller("decision_function", X)
+    predict = methodcaller("predict", X)
+    return {
+        "svc": (svm.SVC().fit(X, y), decide),
+        "sparse svc": (svm.SVC(kernel="poly").fit(sp.csr_array(X), y > 0), decide),
+        "linear kernel": (svm.SVC(kernel="linear").fit(X, y), decide),
+        "svr": (svm.SVR().fit(X, y), predict),
+        "given kernel": (
+            svm.SVR(kernel="precomputed").fit(X @ X.T, y),
+            methodcaller("predict", X @ X.T),
+        ),
+        "linear svc": (svm.LinearSVC().fit(X, y), decide),
+        "linear svr": (svm.LinearSVR().fit(X, y), predict),
+        "mean shift": (MeanShift(bandwidth=6).fit(X), predict),
+    }
+
+
 @cache
 def models():
     """Return fitted models by name, each with a function that uses all its state."""
-    return tree_models() | {
-        "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
-        "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),
-        "sparse": (
-            KNeighborsClassifier(metric="cosine").fit(sp.csr_array(X), ["a", "b"] * 10),
-            lambda m: m.predict_proba(X) + (m.predict(X) == "a")[:, None],
-        ),
-        "precomputed": (
-            KNeighborsRegressor(metric="precomputed").fit(X @ X.T, X),
-            lambda m: m.predict(None),
-        ),
-    }
+    return (
+        tree_models()
+        | kernel_models()
+        | {
+            "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
+            "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),
+            "sparse": (
+                KNeighborsClassifier(metric="cosine").fit(sp.csr_array(X), ["a", "b"] * 10),
+                lambda m: m.predict_proba(X) + (m.predict(X) == "a")[:, None],
+            ),
+            "precomputed": (
+                KNeighborsRegressor(metric="precomputed").fit(X @ X.T, X),
+                lambda m: m.predict(None),
+            ),
+        }
+    )
 
 
 def saved(version):

@@ -157,3 +157,18 @@ def take(rows: Rows, picks: np.ndarray) -> Rows:
     positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(indptr[-1])
     shape = (len(picks), rows.shape[1])
     return make_csr(rows.data[positions], rows.indices[positions], indptr, shape)
+
+
+def without_empty_columns(rows: Rows) -> tuple[Rows, np.ndarray | slice]:
+    """Drop the columns that store nothing, if they are most, as of hashed text. Say which stay."""
+    if not isinstance(rows, Csr) or rows.shape[1] < max(2**16, len(rows.data) / 4):
+        return rows, slice(None)
+    columns = rows.indices[rows.indptr[0] : rows.indptr[-1]]
+    is_used = np.zeros(rows.shape[1], bool)
+    is_used[0] = is_used[columns] = True
+    if 2 * np.count_nonzero(is_used) > len(is_used):
+        return rows, slice(None)
+    kept, places = is_used.nonzero()[0], np.empty(len(is_used), rows.indices.dtype)
+    places[kept] = np.arange(len(kept))
+    parts = stored_values(rows), places[columns], rows.indptr - rows.indptr[0]
+    return make_csr(*parts, (rows.shape[0], len(kept))), kept

@@ -127,14 +127,12 @@ class Points:
             yield self._points, 0, self._padded
             return
         # A sparse panel is as long as a row, so one is held at a time.
+        zeros = np.zeros(self._rows.shape[1], np.int32)
         for first in range(0, self.count, FLOAT_LANES):
             checkpoint()
-            some = row_window(self._points, slice(first, first + FLOAT_LANES))
-            yield (
-                _SparsePack(sparse_panel(self._rule.metric, some), some),
-                first,
-                first + FLOAT_LANES,
-            )
+            some = row_window(self._points, slice(first, stop := first + FLOAT_LANES))
+            yield _SparsePack(sparse_panel(self._rule.metric, some, zeros), some), first, stop
+            zeros[some.indices[some.indptr[0] : some.indptr[-1]]] = 0
 
     def _calls(self, n_rows: int) -> Iterator[tuple[Any, int, int, slice, np.ndarray]]:
         totals = aligned_zeros((STRIP_ROWS, self._lanes), self._type)

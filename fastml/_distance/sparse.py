@@ -69,11 +69,11 @@ def _fill_panel(metric: Metric, points: Csr, panel: SparsePanel) -> None:
     simd.store(panel.wholes, 0, wholes)
 
 
-def sparse_panel(metric: Metric, points: Csr) -> SparsePanel:
-    """Return a panel of at most FLOAT_LANES points."""
+def sparse_panel(metric: Metric, points: Csr, zeros: np.ndarray | None = None) -> SparsePanel:
+    """Return a panel of at most FLOAT_LANES points, which may use int32 `zeros` as its index."""
     n_lines = min(len(stored_values(points)), points.shape[1]) + 1
     panel = SparsePanel(
-        np.zeros(points.shape[1], np.int32),
+        np.zeros(points.shape[1], np.int32) if zeros is None else zeros,
         aligned_zeros((n_lines, FLOAT_LANES), np.float64),
         np.empty(FLOAT_LANES),
     )

@@ -5,7 +5,17 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import map_rows, merge_blocks, split
 from .._core.jit import generic, kernel
-from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_width, row_window, take
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    entry,
+    entry_range,
+    row_width,
+    row_window,
+    take,
+    without_empty_columns,
+)
 
 _SAMPLED_ROWS = 65
 _LANES = 16
@@ -17,8 +27,10 @@ _BLOCK_VALUES = 2**16
 def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
     """Return the medians of a sample of the rows that have weight."""
     counted = weights.nonzero()[0]
-    sample = as_dense(take(rows, counted[:: len(counted) // _SAMPLED_ROWS + 1]))
-    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    sample, kept = without_empty_columns(take(rows, counted[:: len(counted) // _SAMPLED_ROWS + 1]))
+    medians = np.zeros(rows.shape[1])
+    medians[kept] = np.sort(as_dense(sample), axis=0)[sample.shape[0] // 2]
+    return medians
 
 
 @generic

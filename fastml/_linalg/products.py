@@ -3,7 +3,7 @@
 Dense rows are taken less an `origin`, value by value, so that large offsets cost no digits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def _add_sparse_row(rows: Csr, i: int, origin: np.ndarray, factor: float, out: n
 
 @kernel
 def _multiply(
-    rows: Rows, origin: np.ndarray, vectors: np.ndarray, offsets: np.ndarray, out: np.ndarray
+    rows: Rows, origin: Any, vectors: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(out)):
         for k in range(len(vectors)):

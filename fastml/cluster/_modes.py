@@ -34,6 +34,8 @@ def binned_seeds(
     if not np.isfinite(cells).all() or (len(firsts) == counts.sum() and fewest == 1):
         return points
     firsts = firsts[np.bincount(numbers, counts) >= fewest]
+    if not len(firsts):
+        raise ValueError(f"No cell holds min_bin_freq={fewest} rows. Lower it, or raise bandwidth.")
     middles = cells[firsts] * size
     # With over four features, a cell's middle can be out of reach of every point.
     is_stranded = np.linalg.norm(middles - points[firsts], axis=1) > size

@@ -134,7 +134,7 @@ class Windows:
         self._window, self._points, self._origin, self._n_jobs = window, points, origin, n_jobs
         self._terms = frozen(np.c_[(points - origin) * weights[:, None], weights])
         self._cost = len(points) * 2 * value_cost(window, points)
-        self._summed = None
+        self._summed: Any = None
         if points.shape[1] <= _MOST_TREE_FEATURES:
             self._summed = _summed_tree(points, self._terms, n_jobs)
 

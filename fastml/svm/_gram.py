@@ -2,7 +2,8 @@
 
 Each kind has some training rows as its `picks`. `block` gives the values among any rows, and
 `add` adds to each of its own rows the values against others, times their factors. It may
-be told how urgently each of its own rows wants to move.
+be told how urgently each of its own rows wants to move. `over` gives the same kind for other
+rows, and `passing` one for a single use.
 """
 
 from collections.abc import Callable
@@ -43,7 +44,8 @@ class Computed(NamedTuple):
     def over(self, picks: np.ndarray) -> "Computed":
         return self._replace(picks=picks)
 
-    passing = over
+    def passing(self, picks: np.ndarray) -> Gram:
+        return self.over(picks)
 
     def points(self, others: np.ndarray) -> Points:
         return Points(self.rule, take(self.rows, others), self.rows)
@@ -97,7 +99,8 @@ class Given(NamedTuple):
     def over(self, picks: np.ndarray) -> "Given":
         return self._replace(picks=picks)
 
-    passing = over
+    def passing(self, picks: np.ndarray) -> Gram:
+        return self.over(picks)
 
     def block(self, members: np.ndarray) -> np.ndarray:
         return self.matrix[np.ix_(members, members)]

@@ -24,7 +24,7 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, Rows, as_dense, make_csr, take, to_scipy
+from .._core.rows import Csr, Rows, as_dense, make_csr, take, to_scipy, without_empty_columns
 from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._distance import kernels
@@ -35,7 +35,7 @@ from ._curvature import is_narrow
 from ._gram import Computed, Given, Gram
 from ._narrow import Narrow
 from ._predictor import Columns, Expansion, Hyperplanes, Machines
-from ._smo import Settings, Smo, Solution, fits_one_block
+from ._smo import Settings, Smo, Solution, Terms, fits_one_block
 from ._solving import Solver, solve_all
 
 _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
@@ -48,7 +48,7 @@ class Problem(NamedTuple):
     """Groups of rows, and a function that gives the goals, lows and highs of them all."""
 
     groups: list[np.ndarray]
-    terms: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+    terms: Callable[[np.ndarray], Terms]
 
 
 def _choose_rule(form: dict[str, Any], rows: Rows, size: float) -> kernels.Kernel:
@@ -169,7 +169,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         source: Gram = Given(rows, np.empty(0, np.intp), self.n_jobs)
         if form["name"] not in ("precomputed", "callable"):
             rule = _choose_rule(form, rows, bounds.max() * math.sqrt(most_rows))
-            source = Computed(rule, rows, source.picks, self.n_jobs)
+            source = Computed(rule, without_empty_columns(rows)[0], source.picks, self.n_jobs)
         is_small = fits_one_block(most_rows, source.cost)
         cache = Cache(self.cache_size * 2**20) if source.cost > _WORTH_CACHING else None
         most_steps = 2**62 if self.max_iter == -1 else min(int(self.max_iter), 2**62)
@@ -204,7 +204,9 @@ class KernelMachine(CallbackSupportMixin, Estimator):
             Progress.of_fit(self, None, *arguments),
             self.n_jobs if are_parallel else 1,
         )
-        return self._become_fitted(schema, **attributes)
+        self._become_fitted(schema, **attributes)
+        self._machines  # noqa: B018 - laid out now, so that predicting changes nothing
+        return self
 
     def _stored_vectors(self) -> Rows:
         self._check_fitted()

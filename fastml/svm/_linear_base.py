@@ -19,7 +19,7 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import as_dense
+from .._core.rows import Rows, as_dense, without_empty_columns
 from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._linalg.products import linear_scores
@@ -69,23 +69,26 @@ class LinearMachine(CallbackSupportMixin, Estimator):
         self,
         arguments: tuple[Any, Any, Any],
         schema: Schema,
-        problems: list[Callable[[], Problem]],
+        rows: Rows,
+        problems: list[Callable[[Rows], Problem]],
         fixed: dict[str, Any],
         unit: float = 1.0,
         is_l1: bool = False,
     ) -> Self:
         seed = whole_seed(self.random_state)
+        rows, kept = without_empty_columns(rows)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
-            weights, intercepts, counts, _ = zip(*solutions, strict=True)
+            weights = np.zeros((len(solutions), schema.width))
+            weights[:, kept], intercepts, counts, _ = zip(*solutions, strict=True)
             found = {
-                "coef_": np.array(weights if "classes_" in fixed else weights[0]),
+                "coef_": weights if "classes_" in fixed else weights[0],
                 "intercept_": np.array(intercepts) if self.fit_intercept else 0.0,
                 "n_iter_": max(counts),
             }
             return fixed | found | column_attributes(schema)
 
-        starts = [partial(self._start, make, unit, is_l1, seed) for make in problems]
+        starts = [partial(self._start, partial(make, rows), unit, is_l1, seed) for make in problems]
         with serial_blas():
             whole = Progress.of_fit(self, None, *arguments)
             attributes = solve_all(starts, describe, whole, self.n_jobs)

@@ -11,6 +11,7 @@ from sklearn.callback import with_callbacks
 from .._core.estimator import in_chosen_interface
 from .._core.memory import require_memory
 from .._core.parameters import check_choice
+from .._core.rows import Rows
 from .._core.sparse import is_sparse
 from ._classes import read_classes
 from ._linear_base import LinearMachine
@@ -114,7 +115,7 @@ class LinearSVC(ClassifierMixin, LinearMachine):
         )
         require_memory(16 * len(classes) * rows.shape[1], "The weights", "Use fewer features.")
 
-        def problem(k: int) -> Problem:
+        def problem(k: int, rows: Rows) -> Problem:
             is_own, others = codes == k, factors[0] if len(classes) == 2 else 1
             prices = min(self.C, HIGHEST_C) * weights * np.where(is_own, factors[k], others)
             signs = 2.0 * is_own - 1
@@ -122,7 +123,7 @@ class LinearSVC(ClassifierMixin, LinearMachine):
 
         problems: list[Any] = [partial(problem, k) for k in range(len(classes) == 2, len(classes))]
         return self._fit(
-            (X, y, sample_weight), schema, problems, {"classes_": classes}, is_l1=is_l1
+            (X, y, sample_weight), schema, rows, problems, {"classes_": classes}, is_l1=is_l1
         )
 
     def decision_function(self, X: Any) -> np.ndarray:

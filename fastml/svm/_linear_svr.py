@@ -83,9 +83,11 @@ class LinearSVR(RegressorMixin, LinearMachine):
         goals = read_value_column(y, rows.shape[0])
         weights = read_weights(sample_weight, rows.shape[0])
         prices = min(self.C, HIGHEST_C) * weights
-        problem = Problem(rows, goals, np.zeros(len(goals)), prices, epsilon, is_squared, scale)
+        terms = goals, np.zeros(len(goals)), prices, epsilon, is_squared, scale
         unit = centre_and_unit(goals, weights)[1]
-        return self._fit((X, y, sample_weight), schema, [lambda: problem], {}, unit)
+        return self._fit(
+            (X, y, sample_weight), schema, rows, [lambda own: Problem(own, *terms)], {}, unit
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Return `X @ coef_ + intercept_`.

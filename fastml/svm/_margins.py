@@ -15,6 +15,8 @@ from .._core.jit import inline, kernel
 from .._core.rows import Rows
 
 _LANES = 16
+# In Newton steps. At the optimum a step is only rounding, which must not be magnified.
+_LONGEST = 2
 
 
 class Problem(NamedTuple):
@@ -106,11 +108,11 @@ def best_length(
     `slope` and `bend` are the penalty's first and second derivatives in that direction.
     """
     descent = _force_along(springs, shortfalls, moves, 0.0)[0] - slope
-    low, high, length = 0.0, np.inf, 1.0
+    low, high, length = 0.0, 2.0 * _LONGEST, 1.0
     for _ in range(60 if descent > 0 else 0):
         force, stiffness = _force_along(springs, shortfalls, moves, length)
         rest = force - slope - length * bend
-        if abs(rest) <= 1e-3 * descent:
+        if abs(rest) <= 1e-3 * descent or (rest > 0 and length >= _LONGEST):
             return length, descent
         low, high = (length, high) if rest > 0 else (low, length)
         length += rest / (stiffness + bend or 1e-300)

@@ -14,7 +14,7 @@ from .._core.threads import checkpoint
 from . import _margins
 from ._gram import Computed, Gram
 from ._newton import Newton
-from ._smo import Settings, Smo, Solution
+from ._smo import Settings, Smo, Solution, Terms
 
 # How many times freer the bias is than a row, which leaves it all but unpenalised.
 _FREEDOM = 1e10
@@ -69,7 +69,7 @@ def _by_newton(
 class Narrow:
     """One problem. SMO has about as long as Newton's method would take, which then takes over."""
 
-    def __init__(self, plain: Computed, gram: Gram, terms: Any, settings: Settings) -> None:
+    def __init__(self, plain: Computed, gram: Gram, terms: Terms, settings: Settings) -> None:
         n_rows, width = len(plain.picks), plain.rows.shape[1]
         cost = 40 * (100_000 + n_rows * width + width**3 / 60)
         self._fallback: Any = plain, *terms, settings

@@ -12,6 +12,8 @@ from .._linalg.products import combine_rows, linear_scores
 from ._curvature import Formed, Implied, is_narrow
 from ._margins import Problem, Solution, Springs, best_length, respond
 
+# Its square is near the rounding of the objective.
+_FINEST_TOL = 1e-7
 _STIFFENING = 4
 _MOST_STIFFENINGS = 12
 
@@ -31,7 +33,12 @@ class Newton:
         n_jobs: int | None,
         is_centred: bool = False,
     ) -> None:
-        self._problem, self._tol, self._max_iter, self._n_jobs = problem, tol, max_iter, n_jobs
+        self._problem, self._tol, self._max_iter, self._n_jobs = (
+            problem,
+            max(tol, _FINEST_TOL),
+            max_iter,
+            n_jobs,
+        )
         rows, prices = problem.rows, problem.prices
         self._weights, self._bias, self._n_iter, _ = start
         self._origin = typical_row(rows, prices)

@@ -27,7 +27,12 @@ _MARGIN, _SHRUNK_SHARE = 0.5, 0.6
 # Rounds without progress.
 _PATIENCE = 30
 _MOST_REFRESHES = 3
+_OVERFLOW = "The kernel's values overflow. Scale X, or lower gamma or degree."
 _ROUNDED = "the kernel's values are so large that their rounding exceeds tol"
+
+
+# The goals, lows and highs of a problem's variables.
+Terms = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Settings(NamedTuple):
@@ -176,7 +181,9 @@ class Smo:
     def _optimise(self, block: np.ndarray, own: np.ndarray, n: int, target: float) -> None:
         epsilon, diagonal = self._settings.epsilon, block.diagonal().astype(np.float64)
         peak = np.maximum(np.abs(diagonal), np.abs(block[0])).max()
-        self._largest_value = np.maximum(self._largest_value, peak)
+        if not peak < 1e300:
+            raise ValueError(_OVERFLOW)
+        self._largest_value = max(self._largest_value, float(peak))
         # About as long as a leap takes.
         patience = 10_000 + n * n // 2
         for may_leap in (True, False):
@@ -227,8 +234,8 @@ class Smo:
     def solution(self) -> Solution:
         """Return the coefficients as they stand."""
         table = self._levels[-1].table
-        if not (np.isfinite(table[: BETA + 1]).all() and np.isfinite(self._largest_value)):
-            raise ValueError("The kernel's values overflow. Scale X, or lower gamma or degree.")
+        if not np.isfinite(table[: BETA + 1]).all():
+            raise ValueError(_OVERFLOW)
         is_free = table[UP] == table[DOWN]
         intercept = (self._top + self._bottom) / 2
         if is_free.any():

@@ -44,6 +44,17 @@ def elementary(x, exponent, out):
 
 
 @kernel
+def shapes(x, out):
+    for i in range(0, len(x), 8):
+        values = simd.load(x, i, 8)
+        simd.store(out, (0, i), simd.half_to(simd.absolute(values)))
+        singles = simd.half_to_single(simd.convert(simd.absolute(values), np.float32))
+        simd.store(out, (1, i), simd.convert(singles, np.float64))
+        simd.store(out, (2, i), simd.tanh(values))
+        simd.store(out, (3, i), simd.whole_power(values, 5))
+
+
+@kernel
 def summarise(x):
     values = simd.load(x, 0, 32)
     negative = simd.bits(values < 0)
@@ -121,3 +132,12 @@ class TestOverrunsRaise:
         points, starts = np.zeros((1, 64))[:, :4], np.array([0, 0, 60])
         with pytest.raises(IndexError):
             split_nodes(points, np.arange(64), starts, np.zeros(2, int), np.zeros(2), 1, 1)
+
+
+def test_the_functions_that_shape_kernels():
+    x = np.r_[0, 1e-30, -1e-9, 1e-3, 130, -1100, 1e9, 1e30, np.linspace(-30, 30, 400)]
+    shapes(x, out := np.empty((4, len(x))))
+    assert_allclose(out[0], 0.5 ** abs(x), rtol=1e-13, atol=1e-150)
+    assert_allclose(out[1], 0.5 ** abs(x), rtol=0, atol=2e-7)
+    assert_allclose(out[2], np.tanh(x), rtol=1e-13)
+    assert_allclose(out[3], x**5, rtol=1e-14)
