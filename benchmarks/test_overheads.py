@@ -79,6 +79,9 @@ def test_scaling(race, setting, task, d):
         ("neighbors", "KNeighborsClassifier", 20),
         ("neighbors", "KNeighborsRegressor", 100),
         ("ensemble", "RandomForestClassifier", 20),
+        ("svm", "SVC", 20),
+        ("svm", "LinearSVC", 20),
+        ("cluster", "MeanShift", 3),
         ("ensemble", "HistGradientBoostingClassifier", 20),
     ],
 )

@@ -53,6 +53,9 @@ def _tasks() -> list[_Task]:
     def reduce_colours(kind: Any) -> float:
         return kind(64, random_state=0).fit(pixels).inertia_
 
+    def find_colours(kind: Any) -> float:
+        return len(kind(bandwidth=0.15, bin_seeding=True).fit(pixels[::10]).cluster_centers_)
+
     digit_data, patch_data = "1,797 handwritten digits", "10,000 patches of a photo"
     return [
         _Task("neighbors", "KNeighborsClassifier", digit_data, "accuracy", classify),
@@ -63,6 +66,9 @@ def _tasks() -> list[_Task]:
             "neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours
         ),
         _Task("cluster", "KMeans", "273,280 pixels, 64 colours", "inertia", reduce_colours),
+        _Task("cluster", "MeanShift", "27,328 pixel colours", "clusters", find_colours),
+        _Task("svm", "SVC", digit_data, "accuracy", classify),
+        _Task("svm", "LinearSVC", patch_data, "accuracy", tell_brightness),
         _Task("tree", "DecisionTreeClassifier", patch_data, "accuracy", tell_brightness),
         _Task("ensemble", "RandomForestClassifier", digit_data, "accuracy", classify_by_forest),
         _Task(
