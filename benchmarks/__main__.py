@@ -22,6 +22,7 @@ LIBRARIES = {
     "pykdtree": ("pykdtree", "pykdtree"),
     "scipy": ("scipy", "scipy"),
     "mlpack": ("mlpack", "mlpack"),
+    "pyfim": ("fim", "pyfim"),
     "snapml": ("snapml", "snapml"),
     "lightgbm": ("lightgbm", "lightgbm"),
     "xgboost": ("xgboost", "xgboost-cpu"),

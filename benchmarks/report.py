@@ -41,7 +41,7 @@ def _race_row(case, entries, libraries):
     by_library = _group(entries, "library")
 
     def describe(entry):
-        digits = 8 if entry["quality"] == "objective" else 4
+        digits = 8 if entry["quality"] in ("objective", "itemsets", "rules") else 4
         mark = "" if _is_as_good(entry, ours) else " (worse)"
         return f"{_duration(entry['seconds'])}{_memory(entry)}, {entry['loss']:.{digits}g}{mark}"
 

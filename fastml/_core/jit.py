@@ -12,8 +12,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import types
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
+from numba.np.arrayobj import get_cfarray_intrinsic
 
 from .cache import KernelCache
 from .compilers import HelperCompiler, KernelCompiler
@@ -41,11 +43,34 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+# Views a pointer as an array of some shape. `numba.carray` would need the allocating runtime.
+array_at = get_cfarray_intrinsic("C", None)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first call, cached on disk, to run without the GIL."""
     dispatcher: Any = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
     dispatcher._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
     return cast(Function, dispatcher)
+
+
+def callback(signature: Any) -> Callable[[Callable[..., Any]], Callable[[], int]]:
+    """Like `kernel`, for Cython to call. Calling the result gives the function's address."""
+
+    def wrap(function: Callable[..., Any]) -> Callable[[], int]:
+        parts = signature.args, signature.return_type
+        options = _OPTIONS | {"no_cfunc_wrapper": False}
+        compiled = CFunc(function, parts, {}, options, KernelCompiler)
+        compiled._cache = KernelCache(f"{function.__module__}.{function.__qualname__}")
+
+        def address() -> int:
+            if compiled.address is None:
+                compiled.compile()
+            return compiled.address
+
+        return address
+
+    return wrap
 
 
 def inline(function: Function) -> Function:

@@ -9,14 +9,14 @@ Snapshot = Callable[[], dict[str, Any]]
 
 
 @contextmanager
-def bar(estimator: Any, total: int | None) -> Iterator[Callable[[], Any]]:
+def bar(name: str, verbose: Any, total: int | None) -> Iterator[Callable[[], Any]]:
     """Yield a function that counts a step, on a tqdm bar if `verbose` is set."""
-    if not estimator.verbose:
+    if not verbose:
         yield lambda: None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, desc=type(estimator).__name__) as drawn:
+    with tqdm(total=total, desc=name) as drawn:
         yield drawn.update
         # Converging early is finishing.
         drawn.total = drawn.n
@@ -55,4 +55,4 @@ class Progress:
 
     def bar(self, total: int | None) -> AbstractContextManager[Callable[[], Any]]:
         """Return the `bar` of the estimator that is being fitted."""
-        return bar(self._estimator, total)
+        return bar(type(self._estimator).__name__, self._estimator.verbose, total)

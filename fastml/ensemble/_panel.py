@@ -131,7 +131,7 @@ class Panel(TransformerMixin, Estimator):
         )
         apart = foreign.run_apart(_run, theirs, None if all(is_ours) else self.n_jobs)
         results = []
-        with bar(self, len(errands)) as count_step:
+        with bar(type(self).__name__, self.verbose, len(errands)) as count_step:
             for errand, own in zip(errands, is_ours, strict=True):
                 results.append(_run(errand) if own else next(apart))
                 count_step()

@@ -105,7 +105,9 @@ def _reduction(vector: Any, name: str, flags: Any, *start: float) -> Lowering:
 
 @intrinsic
 def lane_sum(typing: Any, vector: Any) -> Lowering:
-    """Return the sum of float lanes, in whichever fixed order is fastest."""
+    """Return the sum of the lanes, in whichever fixed order is fastest."""
+    if isinstance(vector.dtype, types.Integer):
+        return _reduction(vector, "vector.reduce.add", [])
     return _reduction(vector, "vector.reduce.fadd", ["reassoc"], -0.0)
 
 
@@ -152,12 +154,13 @@ def low_bits(typing: Any, count: Any) -> Lowering:
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Lowering:
-    """Return the number of set bits in an int64."""
+    """Return the number of set bits in an int64, or in each lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
+        return call_llvm(builder, "ctpop", args[0].type, args, args[0].type)
 
-    return types.int64(types.int64), generate
+    kind = types.int64 if isinstance(word, types.Integer) else word
+    return kind(kind), generate
 
 
 @intrinsic
