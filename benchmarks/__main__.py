@@ -22,6 +22,8 @@ LIBRARIES = {
     "pykdtree": ("pykdtree", "pykdtree"),
     "scipy": ("scipy", "scipy"),
     "mlpack": ("mlpack", "mlpack"),
+    "glum": ("glum", "glum"),
+    "skglm": ("skglm", "skglm"),
     "pyfim": ("fim", "pyfim"),
     "snapml": ("snapml", "snapml"),
     "lightgbm": ("lightgbm", "lightgbm"),

@@ -24,6 +24,7 @@ TABLES = {
     "magic": "classification/magic",
     "satimage": "classification/satimage",
     "spambase": "classification/spambase",
+    "mushroom": "classification/mushroom",
     "sms": "text/sms_spam",
 }
 
@@ -114,6 +115,31 @@ def _features_and_targets(name, n_rows, dtype):
         return table, y
     codes = {column: table[column].cat.codes for column in table.select_dtypes("category")}
     return table.assign(**codes).to_numpy(), y
+
+
+def standardised(*data):
+    """Return a task with standardised features, unless they are pixels or words, and targets."""
+    task = labelled(*data)
+    if task.X.shape[1] < 100:
+        mean, spread = task.X.mean(axis=0), task.X.std(axis=0) + 1e-9
+        task = task._replace(X=(task.X - mean) / spread, X_held=(task.X_held - mean) / spread)
+    if task.role == "Regressor":
+        mean, spread = task.y.mean(), task.y.std()
+        task = task._replace(y=(task.y - mean) / spread, y_held=(task.y_held - mean) / spread)
+    return task
+
+
+def correlated(n_rows, n_features, dtype):
+    """Return features that share five hidden causes, and a noisy sum of up to 30 of them."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n_rows, n_features), dtype)
+    X += (
+        random.standard_normal((n_rows, 5), dtype)
+        @ random.standard_normal((5, n_features), dtype)
+        / 2
+    )
+    y = X[:, :30] @ random.standard_normal(min(n_features, 30), dtype)
+    return X, y / y.std() + random.standard_normal(n_rows, dtype) / 2
 
 
 def labelled(name, n_rows=None, dtype="float32"):

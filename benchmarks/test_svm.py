@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from .datasets import labelled
+from .datasets import standardised
 
 # Data, rows with those held out (None is all), dtype, C.
 KERNEL_CASES = [
@@ -45,24 +45,12 @@ LINEAR_CASES = [
 _LIBSVM_VALUES, _LIBSVM_ROWS = 10_000_000, 20_000
 
 
-def _scaled(*data):
-    """Return a task with standardised features, unless they are pixels or words, and targets."""
-    task = labelled(*data)
-    if task.X.shape[1] < 100:
-        mean, spread = task.X.mean(axis=0), task.X.std(axis=0) + 1e-9
-        task = task._replace(X=(task.X - mean) / spread, X_held=(task.X_held - mean) / spread)
-    if task.role == "Regressor":
-        mean, spread = task.y.mean(), task.y.std()
-        task = task._replace(y=(task.y - mean) / spread, y_held=(task.y_held - mean) / spread)
-    return task
-
-
 # Models that the race of fits leaves for the race of predictions.
 _fitted = {}
 
 
 def _machine(only, family, case):
-    task = _scaled(*case[:3])
+    task = standardised(*case[:3])
     is_small = len(task.y) <= _LIBSVM_ROWS and task.X.size <= _LIBSVM_VALUES
     only("intelex", *["scikit-learn"] * is_small)
     if task.role == "Regressor":
@@ -125,7 +113,7 @@ def _primal_objective(model, task):
 @pytest.mark.parametrize("case", LINEAR_CASES, ids=str)
 def test_linear_fit(race, only, family, case):
     only("scikit-learn")
-    task, module = _scaled(*case[:3]), family("svm")
+    task, module = standardised(*case[:3]), family("svm")
     kind = module.LinearSVR if task.role == "Regressor" else module.LinearSVC
     model = kind(loss=case[3], random_state=0)
     race(

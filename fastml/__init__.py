@@ -3,5 +3,17 @@
 from ._lazy import lazy_exports
 
 __version__ = "0.1.0"
-__all__ = ["cluster", "ensemble", "metrics", "neighbors", "patterns", "svm", "tree"]
+__all__ = [
+    "cluster",
+    "decomposition",
+    "ensemble",
+    "linear_model",
+    "metrics",
+    "mixture",
+    "naive_bayes",
+    "neighbors",
+    "patterns",
+    "svm",
+    "tree",
+]
 __getattr__, __dir__ = lazy_exports(__name__, {name: name for name in __all__})

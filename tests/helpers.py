@@ -22,7 +22,11 @@ def make(kind, **parameters):
     defaults = {name: value for name, value in SMALL.items() if name in accepted}
     if "early_stopping" in accepted:
         defaults["max_iter"] = 20
-    if "C" in accepted:
+    if "covariance_type" in accepted:
+        defaults["n_components"] = 2
+    if "selection" in accepted:
+        defaults["alpha"] = 0.01
+    if "C" in accepted or "selection" in accepted:
         defaults["tol"] = 1e-9
     if "estimators" in accepted:
         role = "Classifier" if hasattr(kind, "predict_proba") else "Regressor"

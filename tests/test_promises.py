@@ -45,6 +45,7 @@ _SHUFFLED = "The check shuffles the rows, which changes what a seeded start draw
 _DRAWN = "Weights are the odds of drawing a row, so they equal repeats only on average."
 WEIGHT_EXCUSES = {
     "KMeans": _SHUFFLED,
+    "GaussianMixture": _SHUFFLED,
     "AdaBoostRegressor": _DRAWN,
     "BaggingClassifier": _DRAWN,
     "BaggingRegressor": _DRAWN,
@@ -57,6 +58,10 @@ EXCUSED_CHECKS = {
     }
     for name, reason in WEIGHT_EXCUSES.items()
 }
+EXCUSED_CHECKS["CategoricalNB"] = dict.fromkeys(
+    ["check_sample_weight_equivalence_on_dense_data", "check_classifiers_one_label_sample_weights"],
+    "The check passes fractions, which are refused and not cut to whole numbers.",
+)
 OF_TREES = [kind for kind in ESTIMATORS if issubclass(kind, TreeModel | Panel)]
 # Parameters that scikit-learn lacks.
 ADDED = {
@@ -79,10 +84,14 @@ def named(*words):
 # Those that cannot but draw rows, or deal them into folds.
 DRAWING = named("Bagging", "AdaBoostRegressor", "Stacking")
 # Those that come within `tol` of an optimum, by a path that rounding can change.
-SOLVED = named("SV", "LinearSV")
-# Their penalty has the units of X, and covers the intercept: see their own tests.
+SOLVED = named("SV", "LinearSV", "Logistic", "Lasso", "Elastic")
+# Their penalty covers the intercept, or their features are counts: see their own tests.
 PENALISED = named("LinearSV")
-DENSE = named("MeanShift")
+COUNTING = named("Multinomial", "Bernoulli", "Categorical")
+DENSE = named("MeanShift", "Gaussian", "Categorical", "Mixed")
+TAKING_GAPS = OF_TREES + named("GaussianMixture", "Categorical", "Mixed")
+# Floors that by default follow the columns' units.
+FLOORS = {"var_smoothing": 1e-9, "reg_covar": 1e-6}
 
 
 def besides(*groups):
@@ -92,6 +101,27 @@ def besides(*groups):
 
 class Rough(np.ndarray):
     """An answer that is right to about 1e-5."""
+
+
+def in_units(kind, x, y):
+    """Return the parameters that mean the same when X and y are multiplied by these."""
+    return {
+        "Ridge": {"alpha": x**2},
+        "Lasso": {"alpha": 0.1 * x * y},
+        "ElasticNet": {"alpha": 0.1 * x * (x + y), "l1_ratio": y / (x + y)},
+        "LogisticRegression": {"C": x**-2.0},
+        "SVR": {"C": y, "epsilon": 0.1 * y},
+        "GaussianMixture": {"reg_covar": 1e-6 * x**2},
+    }.get(kind.__name__, {})
+
+
+def suited(kind, rows):
+    return np.abs(rows).round() if kind in COUNTING else rows
+
+
+@pytest.fixture(name="X")
+def rows_of_the_kind(kind):
+    return suited(kind, X)
 
 
 def counterpart(kind):
@@ -112,8 +142,10 @@ def answers(model, rows):
 
 def assert_same(found, expected, rtol=0.0, unit=1.0):
     for name, answer in expected.items():
-        atol = 1e-5 if rtol and isinstance(found[name], Rough) else 0
-        assert_allclose(found[name], answer * unit ** METHODS[name], rtol, atol, err_msg=name)
+        answer = answer * unit ** METHODS[name]
+        # Sums with signs are as accurate as their largest terms.
+        atol = 1e-5 if rtol and isinstance(found[name], Rough) else rtol * np.abs(answer).max()
+        assert_allclose(found[name], answer, rtol, atol, err_msg=name)
 
 
 @estimator_checks.parametrize_with_checks(
@@ -127,16 +159,19 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
+    if kind in named("Mixed"):
+        pytest.skip("scikit-learn has none")
     ours, theirs = (
         {name: p.default for name, p in inspect.signature(k).parameters.items()}
         for k in (kind, counterpart(kind))
     )
     assert "n_jobs" in ours
+    theirs |= {name: None for name in FLOORS if name in theirs}
     assert ours == {name: ADDED[name] for name in ours if name not in theirs} | theirs
 
 
 @every_estimator
-def test_a_subclass_may_validate_as_scikit_learn_does(kind):
+def test_a_subclass_may_validate_as_scikit_learn_does(kind, X):
     class Subclass(kind):
         def fit(self, X, y):
             return super().fit(*validate_data(self, X, y))
@@ -145,7 +180,7 @@ def test_a_subclass_may_validate_as_scikit_learn_does(kind):
 
 
 @every_estimator
-def test_column_names_follow_the_last_fit_and_edits(kind):
+def test_column_names_follow_the_last_fit_and_edits(kind, X):
     model = make(kind).fit(pd.DataFrame(columns(X)), Y)
     with pytest.warns(UserWarning, match="does not have valid feature names"):
         expected = answers(model, X)
@@ -157,9 +192,14 @@ def test_column_names_follow_the_last_fit_and_edits(kind):
 
 # Trees meet ties even here, which scikit-learn breaks by chance: see their own tests.
 # LIBLINEAR does not converge here.
-@besides(OF_TREES, named("LinearSVR"))
-def test_1_exact_by_default(kind):
-    ours, theirs = (answers(make(k).fit(X, Y), X + 0.01) for k in (kind, counterpart(kind)))
+@besides(OF_TREES, named("LinearSVR", "Mixed"))
+def test_1_exact_by_default(kind, X):
+    options = {name: value for name, value in FLOORS.items() if name in make(kind).get_params()}
+    options |= {"solver": "newton-cholesky"} if kind in named("Logistic") else {}
+    queries = X if kind in COUNTING else X + 0.01
+    ours, theirs = (
+        answers(make(k, **options).fit(X, Y), queries) for k in (kind, counterpart(kind))
+    )
     assert_same(ours, theirs, rtol=1e-9)
 
 
@@ -168,42 +208,46 @@ def test_1_exact_by_default(kind):
 def test_2_same_bits_at_any_thread_count(kind, shape):
     # Kernel machines and mean shift take time in the square of the rows.
     rows, y = blobs(min(shape[0], 6000) if kind in named("SV", "Mean") else shape[0], shape[1])
+    rows = suited(kind, rows)
     one, *others = (answers(make(kind, n_jobs=n).fit(rows, y), rows) for n in (1, 2, 5))
     for other in others:
         assert_same(other, one)
 
 
-@besides(PENALISED)
+@besides(PENALISED, COUNTING)
 @pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
 def test_3_units_and_origin(kind, unit, origin):
     moved = X * unit + origin
-    found, expected = (answers(make(kind).fit(rows, Y), rows) for rows in (moved, X))
+    found = answers(make(kind, **in_units(kind, unit, 1)).fit(moved, Y), moved)
+    expected = answers(make(kind, **in_units(kind, 1, 1)).fit(X, Y), X)
     # Fitted values near 1.7e9 are themselves rounded, by 1e-7.
-    assert_same(found, expected, rtol=1e-6 if origin else 0, unit=unit)
+    least = 1e-12 if kind in named("Gaussian", "Mixed", "Elastic") else 0
+    assert_same(found, expected, rtol=1e-6 if origin else least, unit=unit)
 
 
-@besides(PENALISED)
+@besides(PENALISED, COUNTING)
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
     # Any further column changes which ones a seed draws.
-    plain = np.c_[X, np.zeros(len(X))] if kind in named("RandomForest", "Bagging") else X
-    model = make(kind, **{"gamma": 0.02} if kind in SOLVED else {})
+    plain = np.c_[X, np.zeros(len(X))] if kind in named("RandomForest", "Bagging", "PCA") else X
+    model = make(kind, **{"gamma": 0.02} if kind in named("SV") else {})
     found, expected = (answers(model.fit(rows, Y), rows) for rows in (wider, plain))
     assert_same(found, expected, rtol=1e-12)
 
 
 @besides(PENALISED, [kind for kind in ESTIMATORS if not is_regressor(make(kind))])
 def test_3_units_and_origin_of_targets(kind):
-    expected = make(kind).fit(X, Y).predict(X)
+    model, small = (make(kind, **in_units(kind, 1, unit)) for unit in (1, 1e-9))
+    expected = model.fit(X, Y).predict(X)
     # Stacking fits a model to predictions that are rounded, with a penalty that has units.
     error, share = (1e-5, 0.1) if kind in named("Stacking") else (1e-6, 0)
-    assert_allclose(make(kind).fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=error)
-    options, share = ({"C": 1e-9, "epsilon": 1e-10}, 1e-6) if kind in SOLVED else ({}, share)
-    assert_allclose(make(kind, **options).fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
+    assert_allclose(model.fit(X, Y + 1.7e9).predict(X) - 1.7e9, expected, atol=error)
+    share = 1e-6 if kind in SOLVED else share
+    assert_allclose(small.fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
 
 
 @pytest.mark.parametrize("kind", sorted(set(WEIGHTED) - set(DRAWING), key=str))
-def test_4_weights_mean_repeats(kind):
+def test_4_weights_mean_repeats(kind, X):
     options = {"bootstrap": False} if kind in named("RandomForest") else {}
     options |= {"min_samples_leaf": 1, "max_iter": 3} if kind in named("Hist") else {}
     counts = np.random.default_rng(0).integers(4, size=len(X))
@@ -253,11 +297,11 @@ STORAGES = {
 
 @every_estimator
 @pytest.mark.parametrize("storage", STORAGES)
-def test_5_storage_does_not_matter(kind, storage, tmp_path):
+def test_5_storage_does_not_matter(kind, X, storage, tmp_path):
     stored = STORAGES[storage](X, *[tmp_path] * (storage == "memory map"))
     if kind in DENSE and sp.issparse(stored):
         with pytest.raises(TypeError, match="needs dense data"):
-            make(kind).fit(stored)
+            make(kind).fit(stored, Y)
         return
     before = pickle.dumps(stored)
     found = answers(make(kind).fit(stored, np.repeat(Y, 2)[::2]), stored)
@@ -268,26 +312,29 @@ def test_5_storage_does_not_matter(kind, storage, tmp_path):
 @every_estimator
 @pytest.mark.parametrize("rows", [X.astype("i2"), X > 0], ids=["integer", "boolean"])
 def test_5_whole_numbers_are_floats(kind, rows):
+    rows = abs(rows) if kind in COUNTING else rows
     found, expected = (answers(make(kind).fit(A, Y), A) for A in (rows, rows * 1.0))
     assert_same(found, expected)
 
 
 @every_estimator
-def test_5_float32_stays_float32(kind):
+def test_5_float32_stays_float32(kind, X):
     model = make(kind).fit(X.astype("f4"), Y)
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
-    assert kept == (set() if kind in OF_TREES else {"float32"}) or kind in PENALISED
+    has_none = kind in OF_TREES or (is_regressor(model) and hasattr(model, "coef_"))
+    assert kept == (set() if has_none else {"float32"}) or kind in PENALISED + COUNTING
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
 @besides(DENSE)
 def test_5_sparse_stays_sparse(kind):
     # Dense, this would take 160 GB.
-    shape = (2000, 10_000_000) if kind in SOLVED else (20_000, 1_000_000)
+    shape = (2000, 10_000_000) if kind in named("SV", "LinearSV") else (20_000, 1_000_000)
     rows = sp.random_array(shape, density=3 / shape[1], format="csr", rng=0)
     # A tree could only peel these rows off one by one.
     options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
+    options |= {"n_components": 2} if kind in named("PCA") else {}
     if kind in named("Bagging"):
         options["estimator"] = make(kind)._template().set_params(max_depth=9)
     model = make(kind, **options).fit(rows, np.arange(shape[0]) % 2)
@@ -297,7 +344,7 @@ def test_5_sparse_stays_sparse(kind):
 @every_estimator
 @pytest.mark.parametrize("store", [np.array, sp.csr_array, pd.DataFrame])
 @pytest.mark.parametrize("width", [1, 7])
-def test_5_the_caller_may_reuse_its_arrays(kind, store, width):
+def test_5_the_caller_may_reuse_its_arrays(kind, X, store, width):
     rows, y = X[:, :width].copy(), Y * 1.0
     store = np.array if kind in DENSE and store is sp.csr_array else store
     stored = store(rows, copy=False) if store is pd.DataFrame else store(rows)
@@ -320,8 +367,12 @@ def test_5_the_caller_may_reuse_its_arrays(kind, store, width):
         (X.astype(str), "X must hold only numbers"),
     ],
 )
-def test_6_bad_input_is_named_and_loses_nothing(kind, rows, message):
-    if "NaN" in message and kind in OF_TREES:
+def test_6_bad_input_is_named_and_loses_nothing(kind, X, rows, message):
+    if "numbers" in message and kind in named("Categorical"):
+        pytest.skip("strings are its categories")
+    if rows.dtype == float and kind in COUNTING:
+        rows = suited(kind, rows)
+    if "NaN" in message and kind in TAKING_GAPS:
         assert all(np.isfinite(a).all() for a in answers(make(kind).fit(rows, Y), rows).values())
         return
     model = make(kind).fit(X, Y)
@@ -334,7 +385,7 @@ def test_6_bad_input_is_named_and_loses_nothing(kind, rows, message):
 
 
 @every_estimator
-def test_6_columns_must_match(kind):
+def test_6_columns_must_match(kind, X):
     table = pd.DataFrame(columns(X))
     model = make(kind).fit(table, Y)
     with pytest.raises(ValueError, match="same order"):
@@ -345,7 +396,7 @@ def test_6_columns_must_match(kind):
 
 
 @every_estimator
-def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind):
+def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind, X):
     for name in make(kind).get_params(deep=False):
         model = make(kind, **{name: "nonsense"})
         with pytest.raises(ValueError, match=name):
@@ -357,6 +408,7 @@ def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind):
 @every_estimator
 def test_7_many_threads_at_once(kind):
     rows, y = blobs(5000, 20)
+    rows = suited(kind, rows)
     shared = make(kind).fit(rows, y)
     with ThreadPoolExecutor(4) as pool:
         models = [shared] * 4 + list(pool.map(lambda _: make(kind).fit(rows, y), range(4)))
@@ -373,8 +425,9 @@ GUEST = """
 
     def work(n_rows):
         X = np.random.default_rng(0).normal(size=(n_rows, 30))
+        X = np.abs(X).round() if "NB" in Model.__name__ else X
         model = make(Model, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
-        (getattr(model, "predict", None) or model.kneighbors)(X)
+        next(getattr(model, m) for m in ("predict", "kneighbors", "transform") if hasattr(model, m))(X)
 """
 
 

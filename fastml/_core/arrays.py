@@ -41,3 +41,15 @@ def time_to_seconds(times: np.ndarray) -> np.ndarray:
     """Return durations in seconds, and datetimes in seconds since 1970 began in UTC."""
     elapsed = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
     return elapsed / np.timedelta64(1, "s")
+
+
+def narrowed(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Return a fitted array in the type of X, unless that lacks the range for it."""
+    if dtype == np.float64:
+        return array
+    sizes = np.abs(array[np.isfinite(array) & (array != 0)])
+    return (
+        array.astype(dtype)
+        if not len(sizes) or 1e-37 < sizes.min() <= sizes.max() < 1e38
+        else array
+    )

@@ -17,21 +17,27 @@ def _libraries() -> Any:
     import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_libraries(), counts, strict=True):
+        # Since threadpoolctl 3.8, the public setter obeys only the first thread that calls it.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 class _Hold:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders: set[object] = set()
-        self.limit: Any = None
+        self.usual: list[int] | None = None
 
     def release(self, holder: object) -> None:
         with self.lock:
             self.holders.discard(holder)
-            if self.limit is not None and not self.holders:
-                self.limit.restore_original_limits()
-                self.limit = None
+            if self.usual is not None and not self.holders:
+                _set_threads(self.usual)
+                self.usual = None
 
 
 _hold = _Hold()
@@ -53,7 +59,9 @@ def serial_blas() -> Iterator[None]:
     try:
         with _hold.lock:
             _hold.holders.add(holder)
-            _hold.limit = _hold.limit or _libraries().limit(limits=1)
+            if _hold.usual is None:
+                _hold.usual = [library.num_threads for library in _libraries()]
+                _set_threads([1] * len(_hold.usual))
         yield
     finally:
         _hold.release(holder)

@@ -7,6 +7,8 @@ happen in block order, so results do not depend on the number of threads.
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .threads import checkpoint, run
 
 Task = TypeVar("Task")
@@ -32,7 +34,7 @@ def split(
     """Return even blocks of rows, within about the given sizes."""
     cost = n_rows * row_cost
     wanted = max(min(cost / _SHORTEST_BLOCK, _FEW_BLOCKS), cost / _AMPLE_BLOCK)
-    count = int(min(wanted, _MANY_BLOCKS, n_rows / at_least))
+    count = int(min(wanted, _MANY_BLOCKS, n_rows / max(at_least, 1)))
     if count < 2 and 0 < n_rows <= (at_most or n_rows):
         return [slice(0, n_rows)]
     # A power of two shares out evenly on most machines.
@@ -68,6 +70,22 @@ def merge_blocks(
 ) -> None:
     """Pass each block's statistics to `merge` in order, without keeping them all."""
     run(statistics, blocks, merge, n_jobs)
+
+
+def sum_blocks(
+    statistics: Callable[[Task], np.ndarray], blocks: Sequence[Task], n_jobs: int | None
+) -> np.ndarray:
+    """Return the sum of new arrays from at least one block. Overflow is left to show in it."""
+    totals: list[np.ndarray] = []
+
+    def add(part: np.ndarray) -> None:
+        if not totals:
+            return totals.append(part)
+        with np.errstate(all="ignore"):
+            totals[0] += part
+
+    run(statistics, blocks, add, n_jobs)
+    return totals[0]
 
 
 def map_rows(

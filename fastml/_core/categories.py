@@ -96,3 +96,34 @@ def number_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
         values = [value.item() if isinstance(value, np.generic) else value for value in values]
         values = [None if _is_missing(value) else value for value in values]
     return [*values, None], codes
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, str):
+        return "strings"
+    return "numbers" if isinstance(value, numbers.Number) else f"{type(value).__name__} objects"
+
+
+def in_order(values: list[Any]) -> list[Any]:
+    """Return values sorted, kind by kind."""
+    return sorted(values, key=lambda value: (_kind(value), value))
+
+
+def recode(values: list[Any], codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the codes of rows by `levels`, with NaN where they are missing."""
+    code_of: dict[Any, float] = {level: code for code, level in enumerate(levels.tolist())}
+    code_of[None] = np.nan
+    return np.array([code_of.get(value, len(levels)) for value in values], np.float64)[codes]
+
+
+def code_column(levels: np.ndarray, column: Any, name: str) -> np.ndarray:
+    """Return the codes of a column that had these `levels` in fit."""
+    values, codes = number_values(column, name)
+    # One value of each type stands for the rest.
+    now, then = (
+        {_kind(value) for value in {type(v): v for v in items if v is not None}.values()}
+        for items in (values, levels)
+    )
+    if now and then and not now & then:
+        raise ValueError(f"{name} holds {min(now)}, but held {min(then)} in fit.")
+    return recode(values, codes, levels)

@@ -1,5 +1,6 @@
 """What all estimators share: reading X, becoming fitted at once, and being pickled."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from .inputs import Matrix, read_matrix
+from .frames import Coders, as_frame, frame_schema, is_frame
+from .inputs import Matrix, check_values, read_matrix, read_unscanned, read_with_gaps
 from .parameters import check_jobs, refuse
 from .rows import Rows
 from .schema import Schema, check_schema
@@ -86,6 +88,24 @@ class Estimator(BaseEstimator):
         check_jobs(self.n_jobs)
         return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns).rows
 
+    def _read_coded(self, X: Any, coders: Coders, argument: str = "X") -> tuple[Rows, bool]:
+        """Return rows that may have nominal columns, and whether any value is missing."""
+        check_jobs(self.n_jobs)
+        if coders and is_frame(X):
+            # Before columns in the wrong places are found to hold the wrong things.
+            seen = frame_schema(as_frame(X, argument), argument)
+            is_named = seen.names and hasattr(self, "feature_names_in_")
+            if is_named or seen.width != self._model_width():
+                self._check_columns(seen._replace(kinds=vars(self).get("_column_kinds")))
+        matrix, has_gaps = read_with_gaps(X, argument, self.n_jobs, coders, self._check_columns)
+        return matrix.rows, has_gaps
+
+    def _read_unscanned(self, X: Any) -> tuple[Matrix, Callable[[np.ndarray], None]]:
+        """Return training rows, and a check that must be shown the sizes of their columns."""
+        check_jobs(self.n_jobs)
+        matrix = read_unscanned(X, self.n_jobs)
+        return matrix, lambda sizes: check_values(matrix, sizes, self.n_jobs)
+
     def _check_columns(self, seen: Schema) -> None:
         # Users may edit the public attributes, but kernels must get the true width.
         state, width = self.__dict__, self._model_width()
@@ -102,6 +122,11 @@ class Estimator(BaseEstimator):
         """Replace all fitted state in one step, which Ctrl-C cannot cut in two."""
         state = {name: value for name, value in vars(self).items() if name not in self._optional}
         self.__dict__ = state | column_attributes(schema) | attributes
+        return self
+
+    def _update(self, **attributes: Any) -> Self:
+        """Replace some fitted state in one step."""
+        self.__dict__ = self.__dict__ | attributes
         return self
 
     def __getstate__(self) -> dict[str, Any]:

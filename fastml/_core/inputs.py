@@ -134,6 +134,20 @@ def _bad_value_error(matrix: Matrix, is_bad: np.ndarray, argument: str) -> Value
     return ValueError(f"{argument} contains {cause} in row {row}, column {name!r}. {advice}")
 
 
+def _scan(rows: Rows, n_jobs: int | None) -> list[float]:
+    values = stored_values(rows)
+    blocks = split(len(values), 0.04 * values.itemsize)
+    return map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+
+
+def _judge(matrix: Matrix, peaks: list[float], argument: str, sets_scale: bool) -> None:
+    if not all(peak <= LARGEST for peak in peaks):
+        is_bad = ~(np.abs(stored_values(matrix.rows)) <= np.float64(LARGEST))
+        raise _bad_value_error(matrix, is_bad, argument)
+    if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
+        raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
+
+
 def _read(
     data: Any,
     argument: str,
@@ -141,6 +155,7 @@ def _read(
     widest_shared: float,
     check_columns: Callable[[Schema], None] | None,
     coders: Coders | None = None,
+    scans: bool = True,
 ) -> tuple[Matrix, list[float]]:
     """Return rows whose values are yet to be judged, and the peaks of their pieces."""
     peaks = None
@@ -160,11 +175,9 @@ def _read(
             matrix = Matrix(copy, schema, False)
     if check_columns:
         check_columns(matrix.schema)
-    if peaks is None:
-        values = stored_values(matrix.rows)
-        blocks = split(len(values), 0.04 * values.itemsize)
-        peaks = map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
-    return matrix, peaks
+    if peaks is None and scans:
+        peaks = _scan(matrix.rows, n_jobs)
+    return matrix, peaks or []
 
 
 def read_matrix(
@@ -182,12 +195,19 @@ def read_matrix(
     Dense rows wider than `widest_shared` are always copied, in the pass that checks them.
     """
     matrix, peaks = _read(data, argument, n_jobs, widest_shared, check_columns)
-    if not all(peak <= LARGEST for peak in peaks):
-        is_bad = ~(np.abs(stored_values(matrix.rows)) <= np.float64(LARGEST))
-        raise _bad_value_error(matrix, is_bad, argument)
-    if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
-        raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
+    _judge(matrix, peaks, argument, sets_scale)
     return matrix
+
+
+def read_unscanned(data: Any, n_jobs: int | None) -> Matrix:
+    """Like `read_matrix`, for a caller whose own pass will tell it to `check_values`."""
+    return _read(data, "X", n_jobs, np.inf, None, scans=False)[0]
+
+
+def check_values(matrix: Matrix, sizes: np.ndarray, n_jobs: int | None) -> None:
+    """Raise as `read_matrix` would. `sizes` are NaN, huge or all tiny if it has cause to."""
+    if not SMALLEST * 1e30 < np.abs(sizes).max() < LARGEST * 1e-30:
+        _judge(matrix, _scan(matrix.rows, n_jobs), "X", True)
 
 
 def read_with_gaps(

@@ -139,6 +139,13 @@ def as_dense(rows: Rows) -> np.ndarray:
     return frozen(dense)
 
 
+def dense_only(rows: Rows, user: str) -> np.ndarray:
+    """Return `rows`, or raise if they are sparse."""
+    if isinstance(rows, Csr):
+        raise TypeError(f"X is sparse, but {user} needs dense data. Use X.toarray().")
+    return rows
+
+
 def row_window(rows: Rows, part: slice) -> Rows:
     """Return a view of consecutive rows."""
     if not isinstance(rows, Csr):

@@ -51,6 +51,16 @@ def read_values(y: Any, n_rows: int) -> np.ndarray:
     return frozen(np.array(values, dtype, order="C"))
 
 
+def read_value_rows(y: Any, n_rows: int) -> tuple[np.ndarray, bool]:
+    """Return targets as float64 rows, which may be the caller's, and whether y had two axes."""
+    values = None
+    if type(y) is np.ndarray and y.dtype.kind == "f" and y.shape == (n_rows,):
+        # Two reductions are the quickest check, and the slow way has the errors.
+        values = y if float(y.min()) >= -LARGEST and float(y.max()) <= LARGEST else None
+    values = read_values(y, n_rows) if values is None else values
+    return frozen(np.require(values.reshape(n_rows, -1), float, ["C", "A"])), values.ndim == 2
+
+
 def _code_objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     items = labels.tolist()
     distinct = dict.fromkeys(items)
@@ -136,6 +146,11 @@ def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
         _warn_of_column()
     classes, codes = zip(*map(_code, columns), strict=True)
     return list(classes), frozen(np.array(codes))
+
+
+def given_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Like `read_weights`, but empty if none are given."""
+    return frozen(np.empty(0)) if sample_weight is None else read_weights(sample_weight, n_rows)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

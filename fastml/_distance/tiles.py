@@ -45,9 +45,37 @@ def _itself(picks: _InOrder, place: int) -> int:
     return place
 
 
+class Stretch(NamedTuple):
+    """A panel within a longer block: its first `depth` lines, from `lane` on."""
+
+    block: np.ndarray
+    lane: int
+    depth: int
+
+
+@generic
+def _depth(panel: np.ndarray, rows: np.ndarray) -> int:
+    return rows.shape[1]
+
+
+@_depth.register
+def _stretch_depth(panel: Stretch, rows: np.ndarray) -> int:
+    return panel.depth
+
+
+@generic
+def _line(panel: np.ndarray, j: int) -> simd.Vector:
+    return simd.load_row(panel, (j, 0))
+
+
+@_line.register
+def _stretch_line(panel: Stretch, j: int) -> simd.Vector:
+    return simd.load_row(panel.block, (j, panel.lane))
+
+
 @inline
 def score_tiles(
-    rule: Any, panel: np.ndarray, rows: np.ndarray, start: int, stop: int, out: np.ndarray
+    rule: Any, panel: Any, rows: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     """Set `out[r - start, lane]` to the total of `rows[r]` against each lane."""
     score_picked_tiles(rule, panel, rows, _InOrder(), start, stop, out)
@@ -55,7 +83,7 @@ def score_tiles(
 
 @inline
 def score_picked_tiles(
-    rule: Any, panel: np.ndarray, rows: np.ndarray, picks: Any, start: int, stop: int,
+    rule: Any, panel: Any, rows: np.ndarray, picks: Any, start: int, stop: int,
     out: np.ndarray,
 ) -> None:  # fmt: skip
     """Like `score_tiles`, for `rows[picks[r]]`."""
@@ -73,8 +101,8 @@ def score_picked_tiles(
         t3 = simd.broadcast_row(initial(rule, i3))
         t4 = simd.broadcast_row(initial(rule, i4))
         t5 = simd.broadcast_row(initial(rule, i5))
-        for j in range(rows.shape[1]):
-            line = simd.load_row(panel, (j, 0))
+        for j in range(_depth(panel, rows)):
+            line = _line(panel, j)
             t0 = step(rule, t0, line, rows[i0, j])
             t1 = step(rule, t1, line, rows[i1, j])
             t2 = step(rule, t2, line, rows[i2, j])

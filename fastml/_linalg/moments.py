@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_rows, merge_blocks, split
+from .._core.blocks import in_steps, map_rows, split, sum_blocks
 from .._core.jit import generic, kernel
+from .._core.memory import frozen, require_memory
 from .._core.rows import (
     Csr,
     Rows,
@@ -16,18 +17,47 @@ from .._core.rows import (
     take,
     without_empty_columns,
 )
+from .._core.threads import checkpoint
+from .turned import (
+    EVERY,
+    add_products,
+    capacity,
+    fill_weights,
+    mirrored,
+    new_block,
+    picked,
+    scale_line,
+    take_roots,
+    turn,
+    whole_spans,
+)
 
+NO_TARGETS = frozen(np.empty((0, 0)))
 _SAMPLED_ROWS = 65
 _LANES = 16
 _LANE_NUMBERS = np.arange(_LANES)
-# Values in a block that is laid out for BLAS: 512 KiB.
-_BLOCK_VALUES = 2**16
+# Up to these widths, a block fits the first-level cache, and our products beat BLAS's.
+_NARROW, _WIDE = 20, 224
+_ALWAYS_NARROW = 64
+# Per stored value, forming `moments` may cost this many products.
+_MOST_PRODUCTS = 1500
+
+
+def is_narrow(rows: Rows) -> bool:
+    """Tell whether forming `moments` pays."""
+    n_rows, width = rows.shape
+    return width <= _ALWAYS_NARROW or (
+        width <= n_rows and width**2 <= _MOST_PRODUCTS * row_width(rows)
+    )
 
 
 def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
     """Return the medians of a sample of the rows that have weight."""
-    counted = weights.nonzero()[0]
-    sample, kept = without_empty_columns(take(rows, counted[:: len(counted) // _SAMPLED_ROWS + 1]))
+    picks = np.arange(0, rows.shape[0], rows.shape[0] // _SAMPLED_ROWS + 1)
+    if len(weights) and not weights[picks].all():
+        counted = weights.nonzero()[0]
+        picks = counted[:: len(counted) // _SAMPLED_ROWS + 1]
+    sample, kept = without_empty_columns(take(rows, picks))
     medians = np.zeros(rows.shape[1])
     medians[kept] = np.sort(as_dense(sample), axis=0)[sample.shape[0] // 2]
     return medians
@@ -83,52 +113,77 @@ def pooled_variance(rows: Rows, weights: np.ndarray, n_jobs: int | None) -> floa
     return variance if variance > 1e-10 * square else 0.0
 
 
-@generic
-def _write_row(rows: np.ndarray, i: int, origin: np.ndarray, scale: float, out: np.ndarray) -> None:
-    for j in range(0, rows.shape[1], _LANES):
-        values = simd.convert(simd.load_within(rows, (i, j), _LANES), np.float64)
-        simd.store_within(out, j, (values - simd.load_within(origin, j, _LANES)) * scale)
-
-
-@_write_row.register
-def _write_sparse_row(rows: Csr, i: int, origin: np.ndarray, scale: float, out: np.ndarray) -> None:
-    for j in range(len(origin)):
-        out[j] = -origin[j] * scale
-    start, stop = entry_range(rows, i)
-    for position in range(start, stop):
-        column, value = entry(rows, i, position)
-        out[column] = (value - origin[column]) * scale
+@kernel
+def _lay_out(
+    rows: Rows, targets: np.ndarray, picks: np.ndarray, start: int, count: int,
+    weights: np.ndarray, origin: np.ndarray, block: np.ndarray,
+) -> None:  # fmt: skip
+    width, n_lines = rows.shape[1], len(origin)
+    turn(rows, picks, start, count, origin[:width], block)
+    for k in range(targets.shape[1]):
+        line, centre = block[width + k], origin[width + k]
+        for r in range(count):
+            line[r] = targets[picked(picks, start + r), k] - centre
+    roots = block[n_lines]
+    fill_weights(weights, picks, start, count, roots)
+    if len(weights) or count != whole_spans(count):
+        take_roots(roots, count, roots)
+        for j in range(n_lines):
+            scale_line(block[j], 0.0, roots, count, block[j])
 
 
 @kernel
-def _lay_out(
-    rows: Rows, picks: np.ndarray, origin: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    for r in range(len(picks)):
-        scale = simd.sqrt(weights[picks[r]])
-        _write_row(rows, picks[r], origin, scale, out[r])
-        out[r, len(origin)] = scale
+def _add_moments(
+    rows: Rows, targets: np.ndarray, picks: np.ndarray, first: int, stop: int,
+    weights: np.ndarray, origin: np.ndarray, block: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    for start in range(first, stop, capacity(block)):
+        count = simd.minimum(stop - start, capacity(block))
+        _lay_out(rows, targets, picks, start, count, weights, origin, block)
+        add_products(block, block, count, True, out)
 
 
 def moments(
-    rows: Rows, picks: np.ndarray, weights: np.ndarray, origin: np.ndarray, n_jobs: int | None
+    rows: Rows,
+    weights: np.ndarray,
+    origin: np.ndarray,
+    n_jobs: int | None,
+    *,
+    picks: np.ndarray = EVERY,
+    targets: np.ndarray = NO_TARGETS,
+    basis: np.ndarray | None = None,
+    dtype: type = np.float64,
 ) -> np.ndarray:
-    """Return the weighted sum of z z' over some rows, where z is a row less `origin`, and 1.
+    """Return the weighted sum of z z', where z is a row and its targets less `origin`, and 1.
 
-    The caller holds BLAS to one thread.
+    The row's part may be taken times a square `basis`. Products are summed in `dtype` a few
+    dozen at a time, and then in float64. The caller holds BLAS to one thread.
     """
-    width = len(origin) + 1
-    total, size = np.zeros((width, width)), max(_BLOCK_VALUES // width, 2 * width)
+    width, n_rows = len(origin) + 1, rows.shape[0] if picks is EVERY else len(picks)
+    require_memory(48 * width**2, "The products of the features", "Use fewer features.")
+    data, terms = (rows, targets, picks), (frozen(weights), origin)
+    line_bytes = 2048 if width <= _NARROW else 4096
+    length = min(line_bytes // np.dtype(dtype).itemsize, whole_spans(n_rows))
 
     def work(part: slice) -> np.ndarray:
-        own, block = np.zeros((width, width)), np.empty((min(size, part.stop - part.start), width))
-        for start in range(part.start, part.stop, size):
-            some = picks[start : min(start + size, part.stop)]
-            _lay_out(rows, some, origin, weights, block)
-            own += block[: len(some)].T @ block[: len(some)]
+        own, block = np.zeros((width, width)), new_block(width, length, dtype)
+        if basis is None and width <= _WIDE:
+            for step in in_steps(part, cost):
+                _add_moments(*data, step.start, step.stop, *terms, block, own)
+            return own
+        for start in range(part.start, part.stop, length):
+            checkpoint()
+            _lay_out(*data, start, count := min(part.stop - start, length), *terms, block)
+            lines = block[:width, :count]
+            with np.errstate(all="ignore"):
+                if basis is not None:
+                    lines[: len(basis)] = basis.T @ lines[: len(basis)]
+                own += lines @ lines.T
         return own
 
-    cost = 5 + width * (0.5 + 0.015 * width)
-    blocks = split(len(picks), cost, at_least=width, at_most=int(2e8 / cost) + width)
-    merge_blocks(work, blocks, total.__iadd__, n_jobs)
-    return total
+    cost = 2 + width * (0.2 + 0.008 * width)
+    if not n_rows:
+        return np.zeros((width, width))
+    return mirrored(
+        sum_blocks(work, split(n_rows, cost, at_least=8 * width, multiple=length), n_jobs)
+    )

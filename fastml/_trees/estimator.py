@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from .._core.estimator import Estimator
-from .._core.frames import as_frame, frame_schema, is_frame
-from .._core.inputs import read_with_gaps
 from .._core.parameters import check_jobs
 from .levels import coders_of
 from .predictor import Query
@@ -72,15 +70,7 @@ class TreeModel(Estimator):
 
     def _read_rows(self, X: Any, argument: str = "X") -> Query:
         self._check_fitted()
-        check_jobs(self.n_jobs)
-        if self.categories_ and is_frame(X):
-            # Before columns in the wrong places are found to hold the wrong things.
-            seen = frame_schema(as_frame(X, argument), argument)
-            if (seen.names and hasattr(self, "feature_names_in_")) or seen.width != self._width:
-                self._check_columns(seen._replace(kinds=vars(self).get("_column_kinds")))
-        coders = coders_of(self.categories_)
-        matrix, has_gaps = read_with_gaps(X, argument, self.n_jobs, coders, self._check_columns)
-        return Query(matrix.rows, has_gaps)
+        return Query(*self._read_coded(X, coders_of(self.categories_), argument))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.categories import nominal_columns, number_values
+from .._core.categories import nominal_columns, number_values, recode
 from .._core.inputs import read_with_gaps
 from .._core.rows import Rows, take
 from .._core.schema import NUMBER, Schema
 from .._core.targets import read_weights
-from .levels import choose_levels, coders_of, recode
+from .levels import choose_levels, coders_of
 from .ranking import Ranking, rank
 
 MOST_ROWS = 2**30

@@ -11,7 +11,7 @@ from .._core.estimator import check_seed
 from .._core.inputs import read_matrix
 from .._core.memory import frozen
 from .._core.parameters import check_fraction, check_integer, check_jobs
-from .._core.rows import Csr, Rows
+from .._core.rows import dense_only
 from .._core.targets import read_weights
 from .._core.threads import checkpoint
 from .._distance.metrics import SLACK, Euclidean, SquaredEuclidean
@@ -20,13 +20,6 @@ from .._distance.pairwise import pairwise
 _FEW_QUERIES = 32
 _BLOCK_VALUES = 2**18
 _TASKS = 16
-
-
-def dense_only(rows: Rows) -> np.ndarray:
-    """Return `rows`, or raise if they are sparse."""
-    if isinstance(rows, Csr):
-        raise TypeError("X is sparse, but mean shift needs dense data. Use X.toarray().")
-    return rows
 
 
 class _Search(NamedTuple):
@@ -97,7 +90,7 @@ def mean_reach(points: np.ndarray, weights: np.ndarray, quantile: float, n_jobs:
     """Return the mean distance within which distinct `points` find a share of the weight."""
     total, order = weights.sum(), np.arange(len(points))
     are_counts = (weights == np.rint(weights)).all()
-    wanted = max(int(total * quantile), 1) if are_counts else total * quantile
+    wanted = max(int(total * quantile), 1) if are_counts else total * quantile * (1 - SLACK)
     _arrange(points, order)
     search = _Search(points, points, weights, wanted)
     if are_counts and total <= 8 * len(points):
@@ -173,7 +166,7 @@ def estimate_bandwidth(
         check_fraction("quantile", quantile, positive=False),
         check_seed(random_state),
     )
-    rows = dense_only(read_matrix(X, "X", n_jobs, sets_scale=True).rows)
+    rows = dense_only(read_matrix(X, "X", n_jobs, sets_scale=True).rows, "mean shift")
     weights = read_weights(sample_weight, len(rows))
     if n_samples is not None:
         drawn = random.permutation(np.flatnonzero(weights))[

@@ -19,12 +19,12 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import as_dense
+from .._core.rows import as_dense, dense_only
 from .._core.targets import read_weights
 from .._distance.kernels import Bell, Flat, rate_of
 from .._distance.search import nearest
 from .._linalg.moments import typical_row
-from ._bandwidth import Distinct, dense_only, mean_reach
+from ._bandwidth import Distinct, mean_reach
 from ._modes import Climb, binned_seeds, index_of
 from ._predictor import NearestCentre
 from ._windows import Windows
@@ -129,7 +129,9 @@ class MeanShift(CallbackSupportMixin, ClusterMixin, Estimator):
         windows = Windows(window, points, masses, origin, self.n_jobs)
         if seeds is None and self.bin_seeding:
             counts = np.bincount(data.numbers, weights > 0)[data.weights > 0]
-            seeds = binned_seeds(points, counts, windows, bandwidth, self.min_bin_freq)
+            seeds = binned_seeds(
+                points, counts, masses.sum(), windows, bandwidth, self.min_bin_freq
+            )
         return Climb(windows, points if seeds is None else seeds, origin, bandwidth), bandwidth
 
     @with_callbacks
@@ -148,7 +150,7 @@ class MeanShift(CallbackSupportMixin, ClusterMixin, Estimator):
         self
         """
         rows, schema, _ = self._read_training(X)
-        seeds = self._check_parameters(dense_only(rows).shape[1])
+        seeds = self._check_parameters(dense_only(rows, "mean shift").shape[1])
         weights = read_weights(sample_weight, len(rows))
         data, n_iter = Distinct.of(rows, weights), 0
         climb, bandwidth = self._begin(data, weights, seeds)
@@ -203,6 +205,6 @@ class MeanShift(CallbackSupportMixin, ClusterMixin, Estimator):
         -------
         labels : ndarray of shape (n_samples,)
         """
-        rows = dense_only(self._read_query(X))
+        rows = dense_only(self._read_query(X), "mean shift")
         centres = as_dense(read_matrix(self.cluster_centers_, "cluster_centers_", 1).rows)
         return self._label(centres, rows)

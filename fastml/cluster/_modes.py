@@ -25,13 +25,16 @@ def index_of(points: np.ndarray, n_jobs: int | None) -> Index:
 
 
 def binned_seeds(
-    points: np.ndarray, counts: np.ndarray, windows: Windows, size: float, fewest: int
+    points: np.ndarray, counts: np.ndarray, total: float, windows: Windows, size: float, fewest: int
 ) -> np.ndarray:
-    """Return the middles of the cells of a grid that hold at least `fewest` rows."""
+    """Return the middles of the cells of a grid that hold at least `fewest` rows.
+
+    As in scikit-learn, the points serve if there are as many cells as their `total` weight.
+    """
     with np.errstate(all="ignore"):
         cells = np.rint(points / size)
     firsts, numbers = distinct_rows(cells)
-    if not np.isfinite(cells).all() or (len(firsts) == counts.sum() and fewest == 1):
+    if not np.isfinite(cells).all() or (len(firsts) == total and fewest == 1):
         return points
     firsts = firsts[np.bincount(numbers, counts) >= fewest]
     if not len(firsts):

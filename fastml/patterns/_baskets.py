@@ -84,12 +84,24 @@ class Baskets:
 _Parts = tuple[Sequence[Any], np.ndarray, np.ndarray, np.ndarray]
 
 
+def _is_one_hot_objects(array: np.ndarray) -> bool:
+    values = array.flat if array.dtype == object else [None]
+    return all(isinstance(value, int | float | np.bool_) and value in (0, 1) for value in values)
+
+
+def as_python(items: Any) -> Any:
+    """Return an Arrow array as a list, since its own elements equal no Python object."""
+    return items.to_pylist() if hasattr(items, "to_pylist") else items
+
+
 def _read(data: Any) -> _Parts:
     """Return the items, where each basket starts, their members, and each item's count."""
     if isinstance(data, Baskets):
         return data._items, data._starts, data._members, data._counts
     if is_sparse(data):
         return _from_sparse(data, range(data.shape[-1]))
+    if isinstance(data, np.ndarray) and data.ndim == 2 and _is_one_hot_objects(data):
+        data = data.astype(float)
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
         return _from_columns((_present(data[:, j], j) for j in range(data.shape[1])), data.shape)
     if not isinstance(data, list | tuple):
@@ -102,11 +114,14 @@ def _read(data: Any) -> _Parts:
     if isinstance(data, dict) or not isinstance(data, Iterable):
         raise TypeError(f"transactions must be an iterable of baskets, not {type(data).__name__}.")
     coder = Coder()
-    arrays = coder.code_baskets(data)
+    arrays = coder.code_baskets(as_python(data))
     return coder.items, *arrays
 
 
 def _chunks(column: Any) -> Iterator[list[Any]]:
+    if getattr(column.dtype, "time_unit", None) == "ns" and column.implementation.is_polars():
+        # Python's times end at microseconds, and NumPy's do not.
+        return iter([list(column.to_numpy())])
     return (column[start : start + _CHUNK].to_list() for start in range(0, len(column), _CHUNK))
 
 
@@ -163,6 +178,8 @@ def _from_columns(
 
 
 def _one_hot_values(column: Any) -> np.ndarray:
+    if column.null_count() == len(column):
+        return np.zeros(len(column), bool)
     values = column.to_numpy()
     if values.dtype == object and column.dtype != nw.String:
         # Booleans with nulls among them.

@@ -38,6 +38,10 @@ cdef bint is_missing(item) except -1:
 
 
 cdef object as_sequence(basket, Py_ssize_t number):
+    if not hasattr(basket, "__iter__") and is_missing(basket):
+        return ()
+    if hasattr(basket, "to_pylist"):
+        return basket.to_pylist()
     if isinstance(basket, (str, bytes, Mapping)) or not hasattr(basket, "__iter__"):
         raise TypeError(
             f"Each basket must be a collection of items, but basket {number} is of type "

@@ -58,7 +58,7 @@ class Itemsets:
         self._n_sets = sum(n_sets for _, n_sets in branches)
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each set starts, their members, and their counts."""
         max_len, streams = self._packed
         expansion = Expansion(len(self._items), max_len, self._target == "frequent")

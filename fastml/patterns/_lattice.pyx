@@ -90,8 +90,9 @@ cdef class Lattice:
 
     cdef inline void prefetch_subsets(self, int64_t number) noexcept nogil:
         cdef int64_t at
+        cdef uint64_t key = self.keys[number]
         for at in range(self.starts[number], self.starts[number + 1]):
-            prefetch(self.slots + (self.keys[number] - self.item_keys[self.members[at]] & self.mask))
+            prefetch(self.slots + (key - self.item_keys[self.members[at]] & self.mask))
 
     def find_redundant(self, const int32_t[:, ::1] rules, unsigned char[::1] out):
         """Say of each rule whether one with a part of its antecedent is at least as confident."""

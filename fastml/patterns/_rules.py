@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.blocks import map_rows
 from .._core.parameters import check_choice, check_integer, check_real
+from ._baskets import as_python
 from ._fisher import p_values
 from ._tables import SHOWN, highest, table
 from ._thresholds import check_limit, check_share
@@ -18,7 +19,7 @@ _MEASURES = (*_COLUMNS, "p_value")
 def _collection(name: str, items: Any) -> set[Any]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise TypeError(f"{name} must be a collection of items, such as [{items!r}].")
-    return set(items)
+    return set(as_python(items))
 
 
 class Rules:
@@ -191,7 +192,7 @@ class Rules:
         return {"antecedents": left, "consequents": right, **measures}
 
     def to_frame(self) -> Any:
-        """Return a pandas DataFrame of `antecedents` and `consequents`, as frozensets, and measures."""
+        """Return a pandas DataFrame of measures, with frozensets for each side."""
         import pandas as pd
 
         sets, is_used = np.empty(len(self._itemsets), object), np.zeros(len(self._itemsets), bool)

@@ -222,10 +222,10 @@ cdef class Search:
             branch.n_searched += n_sets
             branch.n_reported += n_sets
         else:
-            branch.n_searched += 1
             if depth + n_perfect > self.max_len or (self.target == MAXIMAL and n_kept):
                 node[2] = 0
             branch.n_reported += node[2] != 0
+            branch.n_searched += node[2] != 0 or self.target == MAXIMAL
         if n_kept > child.n_excluded and (
             self.target == FREQUENT or depth + n_perfect < self.max_len
         ):

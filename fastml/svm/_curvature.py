@@ -1,29 +1,16 @@
 """Solving with the identity plus the weighted scatter of rows about their mean."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, svd
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .._core.rows import Csr, Rows, row_width, take, to_scipy
+from .._core.rows import Csr, Rows, as_dense, take, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.moments import moments
 from .._linalg.products import combine_rows, linear_scores
 
-_ALWAYS_NARROW = 64
-_FEW_ROWS = 2000
-# Per stored value, forming the matrix may cost this many products.
-_MOST_PRODUCTS = 1500
-
-
-def is_narrow(rows: Rows) -> bool:
-    """Tell whether forming the matrix pays."""
-    n_rows, width = rows.shape
-    return width <= _ALWAYS_NARROW or (
-        width <= n_rows and width**2 <= _MOST_PRODUCTS * row_width(rows)
-    )
+# Products for a direct solution. Sparse rows get fewer, until iteration fails on them.
+_SMALL = 1e10
 
 
 class Formed:
@@ -37,7 +24,7 @@ class Formed:
         self._peaks = self._moments.diagonal()
 
     def _sum(self, picks: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return moments(self._rows, picks, weights, self._origin, self._n_jobs)
+        return moments(self._rows, weights, self._origin, self._n_jobs, picks=picks)
 
     def _update(self, weights: np.ndarray) -> bool:
         """Add and take away rows, and tell whether that was both cheap and accurate."""
@@ -66,26 +53,24 @@ class Formed:
         return cho_solve(factor, sides.T, check_finite=False).T
 
 
-def _rough_inverse(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> Callable[..., Any]:
-    """Return a solver by the diagonal, or for few dense rows by Woodbury's identity."""
-    if isinstance(rows, Csr):
-        squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
-        diagonal = 1 + np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
-        return lambda vector: vector / diagonal
-    scaled = (rows - centre) * np.sqrt(weights)[:, None]
-    diagonal = 1 + np.einsum("ij,ij->j", scaled, scaled)
-    if len(rows) > _FEW_ROWS:
-        return lambda vector: vector / diagonal
-    # Columns that would swamp the identity are scaled down.
-    floors = np.maximum(1e-8 * diagonal, 1)
-    scaled /= (roots := np.sqrt(floors))
-    factor = cho_factor((scaled @ scaled.T + np.eye(len(rows))).T, check_finite=False)
+def _diagonal(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    if not isinstance(rows, Csr):
+        return 1 + weights @ (rows - centre) ** 2
+    squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
+    return 1 + np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
 
-    def solve(vector: np.ndarray) -> np.ndarray:
-        vector = vector / roots
-        return (vector - cho_solve(factor, scaled @ vector, check_finite=False) @ scaled) / roots
 
-    return solve
+def _solve_through_rows(scaled: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Solve with the identity plus `scaled.T @ scaled`, for few rows."""
+    products = scaled @ scaled.T
+    if products.trace() < 1e6:
+        factor = cho_factor((products + np.eye(len(scaled))).T, check_finite=False)
+        return sides - cho_solve(factor, scaled @ sides.T, check_finite=False).T @ scaled
+    # Woodbury's identity would cancel, so the rows' span and the rest are taken apart.
+    _, values, axes = svd(scaled, full_matrices=False, lapack_driver="gesvd")
+    along = sides @ axes.T
+    rest = sides - along @ axes
+    return rest + (along / (1 + values**2) - rest @ axes.T) @ axes
 
 
 class Implied:
@@ -93,7 +78,7 @@ class Implied:
 
     def __init__(self, rows: Rows, origin: np.ndarray, n_jobs: int | None) -> None:
         self._all, self._origin, self._n_jobs = rows, origin, n_jobs
-        self.is_accurate = True
+        self.is_accurate, self._small = True, _SMALL / 200 if isinstance(rows, Csr) else _SMALL
 
     def weigh(self, weights: np.ndarray) -> np.ndarray:
         """Take new weights, and return the rows' mean less the origin."""
@@ -106,6 +91,10 @@ class Implied:
         rows, weights, centre = self._rows, self._weights, self._origin + mean
         if not len(weights):
             return sides
+        if len(weights) * max(len(weights), 200) * len(centre) <= self._small:
+            self.is_accurate = True
+            return _solve_through_rows((as_dense(rows) - centre) * np.sqrt(weights)[:, None], sides)
+        diagonal = _diagonal(rows, weights, centre)
 
         def times(vector: np.ndarray) -> np.ndarray:
             checkpoint()
@@ -114,7 +103,8 @@ class Implied:
 
         shape = len(centre), len(centre)
         matrix = LinearOperator(shape, times, dtype=np.float64)
-        scaling = LinearOperator(shape, _rough_inverse(rows, weights, centre), dtype=np.float64)
+        scaling = LinearOperator(shape, lambda vector: vector / diagonal, dtype=np.float64)
         found = [cg(matrix, side, rtol=1e-6, maxiter=1000, M=scaling) for side in sides]
         self.is_accurate = not any(status for _, status in found)
+        self._small = self._small if self.is_accurate else _SMALL
         return np.array([solution for solution, _ in found])

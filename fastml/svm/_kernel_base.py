@@ -26,17 +26,16 @@ from .._core.parameters import (
 from .._core.progress import Progress
 from .._core.rows import Csr, Rows, as_dense, make_csr, take, to_scipy, without_empty_columns
 from .._core.schema import Schema
+from .._core.solving import Solver, solve_all
 from .._core.sparse import is_sparse
 from .._distance import kernels
-from .._linalg.moments import pooled_variance
+from .._linalg.moments import is_narrow, pooled_variance
 from ._cache import Cache, Cached
 from ._coefficients import factors_of, hyperplanes
-from ._curvature import is_narrow
 from ._gram import Computed, Given, Gram
 from ._narrow import Narrow
 from ._predictor import Columns, Expansion, Hyperplanes, Machines
 from ._smo import Settings, Smo, Solution, Terms, fits_one_block
-from ._solving import Solver, solve_all
 
 _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
 # Nanoseconds above which a value is quicker to look up than to work out again.

@@ -7,47 +7,20 @@ backs off until the objective falls (Yuan, Ho and Lin, 2012).
 import numpy as np
 from scipy.sparse import vstack
 
-from .._core import simd
-from .._core.jit import kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, entry, entry_range, make_csr, to_scipy
-from .._core.threads import checkpoint
+from .._core.rows import Csr, Rows, make_csr, to_scipy
 from .._linalg.products import combine_rows, linear_scores
+from .._linalg.proximal import Penalty, columns_of, minimise_on_columns
 from ._margins import Problem, Solution, Springs, respond
 
-_MOST_SWEEPS = 200
 
-
-@kernel
-def _sweep(
-    columns: Rows, order: np.ndarray, bends: np.ndarray, pulls: np.ndarray, weights: np.ndarray
-) -> float:
-    """Move each weight to the model's best, and `pulls` with it. Return the total violation."""
-    total = 0.0
-    for j in order:
-        force, bend, (start, stop) = 0.0, 1e-200, entry_range(columns, j)
-        for position in range(start, stop):
-            i, value = entry(columns, j, position)
-            force, bend = force + value * pulls[i], bend + value * value * bends[i]
-        free = weights[j] * bend + force
-        step = (free - simd.minimum(simd.maximum(free, -1.0), 1.0)) / bend - weights[j]
-        if step != 0:
-            weights[j] += step
-            total += abs(step) * bend
-            for position in range(start, stop):
-                i, value = entry(columns, j, position)
-                pulls[i] -= step * value * bends[i]
-    return total
-
-
-def _model_columns(rows: Rows, picks: np.ndarray, features: np.ndarray, scale: float) -> Rows:
-    """Return some rows and features, turned, with the bias as one more feature."""
-    if not isinstance(rows, Csr):
-        return frozen(
-            np.vstack([rows.T[np.ix_(features, picks)], np.full(len(picks), scale)]).copy()
-        )
-    turned = vstack([to_scipy(rows)[picks][:, features].T, np.full((1, len(picks)), scale)]).tocsr()
-    return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
+def _with_bias(columns: Rows, scale: float) -> Rows:
+    """Return columns with the bias as one more feature."""
+    bias = np.full((1, columns.shape[1]), scale)
+    if not isinstance(columns, Csr):
+        return frozen(np.vstack([columns, bias]))
+    both = vstack([to_scipy(columns), bias]).tocsr()
+    return make_csr(both.data, both.indices, both.indptr, both.shape)
 
 
 class Lasso:
@@ -59,7 +32,6 @@ class Lasso:
         self._springs = Springs(2 * prices, np.zeros(len(prices)), *problem.limits(), 0.0)
         self._shortfalls, self._origin = problem.goals.copy(), np.zeros(problem.rows.shape[1])
         self._n_iter, self._is_cut_off = 0, False
-        self._random = np.random.default_rng(0)
 
     def _objective(self, weights: np.ndarray, shortfalls: np.ndarray) -> float:
         return np.abs(weights).sum() + self._problem.loss(shortfalls)
@@ -88,14 +60,9 @@ class Lasso:
         self._n_iter += 1
         live = np.flatnonzero((weights[:-1] != 0) | (np.abs(forces[:-1]) > 1))
         picks, places = bends.nonzero()[0], np.append(live, len(weights) - 1)
-        columns, own = _model_columns(rows, picks, live, scale), weights[places]
-        model, first = (bends[picks], pulls[picks]), 0.0
-        for _ in range(_MOST_SWEEPS):
-            checkpoint()
-            violation = _sweep(columns, self._random.permutation(len(own)), *model, own)
-            first = first or violation
-            if violation <= 0.02 * first:
-                break
+        columns, own = _with_bias(columns_of(rows, live, picks), scale), weights[places]
+        penalty = Penalty.even(len(own), 1, 0)
+        minimise_on_columns(columns, bends[picks], pulls[picks], own, penalty, False, 4e-4)
         step = np.zeros(len(weights))
         step[places] = own - weights[places]
         self._is_cut_off = not self._go_along(step)

@@ -1,4 +1,4 @@
-"""What LinearSVC and LinearSVR share: choosing a solver, and scoring rows."""
+"""What LinearSVC and LinearSVR share: choosing a solver."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin
 
 from .._core.blas import serial_blas
-from .._core.estimator import Estimator, column_attributes, whole_seed
-from .._core.inputs import read_matrix
+from .._core.estimator import column_attributes, whole_seed
 from .._core.parameters import (
     check_choice,
     check_flag,
@@ -19,22 +18,20 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import Rows, as_dense, without_empty_columns
+from .._core.rows import Rows, without_empty_columns
 from .._core.schema import Schema
-from .._core.sparse import is_sparse
-from .._linalg.products import linear_scores
-from ._curvature import is_narrow
+from .._core.solving import Solver, solve_all
+from .._linalg.moments import is_narrow
+from .._linear import LinearModel
 from ._descent import Descent
 from ._lasso import Lasso
 from ._margins import Problem, Solution
 from ._newton import Newton
-from ._solving import Solver, solve_all
 
 
-class LinearMachine(CallbackSupportMixin, Estimator):
+class LinearMachine(CallbackSupportMixin, LinearModel):
     """Base class."""
 
-    _fitted_attribute = "coef_"
     tol: float
     C: float
     dual: Any
@@ -43,8 +40,6 @@ class LinearMachine(CallbackSupportMixin, Estimator):
     verbose: int
     random_state: Any
     max_iter: int
-    coef_: Any
-    intercept_: Any
 
     def _bias_scale(self) -> float:
         """Check the parameters. Return the value of the bias's feature, which is 0 if unwanted."""
@@ -93,20 +88,3 @@ class LinearMachine(CallbackSupportMixin, Estimator):
             whole = Progress.of_fit(self, None, *arguments)
             attributes = solve_all(starts, describe, whole, self.n_jobs)
         return self._become_fitted(schema, **attributes)
-
-    def _model_width(self) -> int:
-        return np.shape(self.coef_)[-1]
-
-    def _scores(self, X: Any) -> np.ndarray:
-        # Read anew for each call, so that edits take effect.
-        rows, stored = self._read_query(X), self.coef_
-        weights = read_matrix(
-            stored if is_sparse(stored) else np.atleast_2d(stored), "coef_", 1
-        ).rows
-        offsets = np.full(weights.shape[0], self.intercept_, np.float64)
-        return linear_scores(rows, np.asarray(as_dense(weights), np.float64), offsets, self.n_jobs)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

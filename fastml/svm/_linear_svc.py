@@ -4,22 +4,19 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.base import ClassifierMixin
 from sklearn.callback import with_callbacks
 
-from .._core.estimator import in_chosen_interface
+from .._core.classes import read_classes
 from .._core.memory import require_memory
 from .._core.parameters import check_choice
 from .._core.rows import Rows
-from .._core.sparse import is_sparse
-from ._classes import read_classes
+from .._linear import LinearClassifier
+from ._limits import HIGHEST_C
 from ._linear_base import LinearMachine
 from ._margins import Problem
-from ._solving import HIGHEST_C
 
 
-class LinearSVC(ClassifierMixin, LinearMachine):
+class LinearSVC(LinearClassifier, LinearMachine):
     """A linear support vector classifier, with LIBLINEAR's objective.
 
     Parameters
@@ -63,7 +60,6 @@ class LinearSVC(ClassifierMixin, LinearMachine):
     loss: str
     multi_class: str
     class_weight: Any
-    classes_: np.ndarray
 
     def __init__(
         self,
@@ -125,43 +121,3 @@ class LinearSVC(ClassifierMixin, LinearMachine):
         return self._fit(
             (X, y, sample_weight), schema, rows, problems, {"classes_": classes}, is_l1=is_l1
         )
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return each machine's score.
-
-        Parameters
-        ----------
-        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
-        """
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the highest score.
-
-        Parameters
-        ----------
-        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-        """
-        scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
-
-    def sparsify(self) -> Self:
-        """Make `coef_` a sparse matrix."""
-        self._check_fitted()
-        self.coef_ = in_chosen_interface(csr_array(self.coef_))
-        return self
-
-    def densify(self) -> Self:
-        """Make `coef_` an array."""
-        self._check_fitted()
-        self.coef_ = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
-        return self

@@ -3,19 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.callback import with_callbacks
 
 from .._core.parameters import check_choice, check_fraction
 from .._core.targets import read_value_column, read_weights
+from .._linear import LinearRegressor
+from ._limits import HIGHEST_C, centre_and_unit
 from ._linear_base import LinearMachine
 from ._margins import Problem
-from ._solving import HIGHEST_C, centre_and_unit
 
 _LOSSES = "epsilon_insensitive", "squared_epsilon_insensitive"
 
 
-class LinearSVR(RegressorMixin, LinearMachine):
+class LinearSVR(LinearRegressor, LinearMachine):
     """A linear support vector regressor, with LIBLINEAR's objective.
 
     Parameters
@@ -88,16 +88,3 @@ class LinearSVR(RegressorMixin, LinearMachine):
         return self._fit(
             (X, y, sample_weight), schema, rows, [lambda own: Problem(own, *terms)], {}, unit
         )
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return `X @ coef_ + intercept_`.
-
-        Parameters
-        ----------
-        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples,)
-        """
-        return self._scores(X)[:, 0]

@@ -109,6 +109,9 @@ def best_length(
     """
     descent = _force_along(springs, shortfalls, moves, 0.0)[0] - slope
     low, high, length = 0.0, 2.0 * _LONGEST, 1.0
+    if (farthest := np.abs(moves).max()) > (ample := 1e3 * (np.abs(shortfalls).max() or np.inf)):
+        # With no row to hold it back, a step can be a great many times too long.
+        length = ample / farthest
     for _ in range(60 if descent > 0 else 0):
         force, stiffness = _force_along(springs, shortfalls, moves, length)
         rest = force - slope - length * bend
@@ -117,5 +120,5 @@ def best_length(
         low, high = (length, high) if rest > 0 else (low, length)
         length += rest / (stiffness + bend or 1e-300)
         if not low < length < high:
-            length = (low + high) / 2
+            length = (low * high) ** 0.5 or high / 2
     return low, descent

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.blas import serial_blas
 from .._core.rows import take
-from .._core.threads import checkpoint
+from .._core.solving import finish
 from . import _margins
 from ._gram import Computed, Gram
 from ._newton import Newton
@@ -50,9 +50,7 @@ def _by_newton(
     with serial_blas():
         start = _margins.Solution.nothing(rows)
         newton = Newton(problem, start, 1e-6, _MOST_STEPS, gram.n_jobs, is_centred=True)
-        while not newton.advance():
-            checkpoint()
-    weights, intercept, n_iter, trouble = newton.solution()
+        weights, intercept, n_iter, trouble = finish(newton)
     beta = _balanced(newton.balanced_pulls[picks], lows, highs)
     # The same problem with the weights' scores taken off needs no kernel values.
     check = Smo(gram, newton.shortfalls[picks], lows, highs, settings)

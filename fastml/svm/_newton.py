@@ -7,15 +7,16 @@ last: the augmented Lagrangian method.
 
 import numpy as np
 
-from .._linalg.moments import typical_row
+from .._linalg.moments import is_narrow, typical_row
 from .._linalg.products import combine_rows, linear_scores
-from ._curvature import Formed, Implied, is_narrow
+from ._curvature import Formed, Implied
 from ._margins import Problem, Solution, Springs, best_length, respond
 
 # Its square is near the rounding of the objective.
 _FINEST_TOL = 1e-7
 _STIFFENING = 4
 _MOST_STIFFENINGS = 12
+_MOST_ROUGH_STEPS = 20
 
 
 class Newton:
@@ -55,7 +56,8 @@ class Newton:
         self._springs = Springs(
             stiffness, np.zeros(len(prices)), *problem.limits(), problem.epsilon
         )
-        self._n_stiffenings, self._has_converged = 0, False
+        self._n_stiffenings, self._n_rough, self._has_converged = 0, 0, False
+        self._rounding = 1e-14 * float(prices @ np.abs(problem.goals) ** (1 + problem.is_squared))
         self._respond()
         self._objective = self._measure()
 
@@ -112,21 +114,25 @@ class Newton:
 
     def advance(self) -> bool:
         """Take a step, and tell whether the problem is finished."""
-        if self._n_iter >= self._max_iter:
+        if self._n_iter >= self._max_iter or self._n_rough >= _MOST_ROUGH_STEPS:
             return True
         descent = self._step()
         self._n_iter += 1
+        self._n_rough = (self._n_rough + 1) * (not self._curvature.is_accurate)
         self._respond()
         if not np.isfinite(descent):
             raise ValueError("The objective overflows. Scale X and y, or lower C.")
         if descent > 1e-3 * self._objective and self._problem.is_squared:
             return False
         self._objective = self._measure()
-        is_balanced = descent <= self._tol**2 * self._objective and self._curvature.is_accurate
+        allowed = self._tol**2 * self._objective + self._rounding * 1e-14
+        is_balanced = descent <= allowed and self._curvature.is_accurate
         if self._problem.is_squared:
             self._has_converged = is_balanced
         elif is_balanced or descent < 1e-2 * self._gap():
-            self._has_converged = is_balanced and self._gap() <= 1e-3 * self._tol * self._objective
+            self._has_converged = (
+                is_balanced and self._gap() <= 1e-3 * self._tol * self._objective + self._rounding
+            )
             self._stiffen()
         return self._has_converged
 
@@ -146,5 +152,7 @@ class Newton:
         """Return the weights as they stand."""
         is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
         trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
+        if self._n_rough >= _MOST_ROUGH_STEPS:
+            trouble = "its steps could not be found accurately"
         intercept = float(self._bias - self._centre @ self._weights)
         return Solution(self._weights, intercept, self._n_iter, trouble)

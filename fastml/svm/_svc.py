@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.callback import with_callbacks
 
+from .._core.classes import Labels, read_classes
 from .._core.estimator import whole_seed
 from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_flag
-from ._classes import Labels, read_classes
 from ._kernel_base import KernelMachine, Problem
+from ._limits import HIGHEST_C
 from ._smo import Solution
-from ._solving import HIGHEST_C
 
 
 class SVC(ClassifierMixin, KernelMachine):

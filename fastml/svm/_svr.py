@@ -9,8 +9,8 @@ from sklearn.callback import with_callbacks
 from .._core.parameters import check_fraction
 from .._core.targets import read_value_column, read_weights
 from ._kernel_base import KernelMachine, Problem
+from ._limits import HIGHEST_C, centre_and_unit
 from ._smo import Solution
-from ._solving import HIGHEST_C, centre_and_unit
 
 
 class SVR(RegressorMixin, KernelMachine):

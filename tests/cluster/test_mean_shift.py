@@ -124,3 +124,15 @@ def test_distinct_rows():
     firsts, numbers = distinct_rows(rows)
     assert_array_equal(firsts, np.sort(np.unique(rows + 0.0, axis=0, return_index=True)[1]))
     assert_array_equal(rows[firsts][numbers], rows)
+
+
+def test_binned_weights_mean_repeats():
+    model = MeanShift(bandwidth=2, bin_seeding=True)
+    expected = model.fit([[5], [5], [2], [8]]).cluster_centers_
+    assert_allclose(model.fit([[5], [2], [8]], sample_weight=[2, 1, 1]).cluster_centers_, expected)
+
+
+@pytest.mark.parametrize("weight", [0.999, 0.5, 1e-9])
+def test_equal_weights_leave_the_bandwidth_alone(weight):
+    X = blobs(100, 2)[0]
+    assert_allclose(estimate_bandwidth(X, sample_weight=weight), estimate_bandwidth(X))

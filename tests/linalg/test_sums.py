@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -23,7 +25,9 @@ def test_products_and_moments(store, width):
     assert_allclose(combine_rows(rows, weights, origin, 2), weights @ (X - origin))
     assert_allclose(pooled_variance(rows, weights, 2), X.repeat(weights.astype(int), 0).var())
     Z, picks = np.c_[X - origin, np.ones(3001)], np.arange(0, 3001, 2)
-    assert_allclose(moments(rows, picks, weights, origin, 2), (Z.T * weights)[:, picks] @ Z[picks])
+    assert_allclose(
+        moments(rows, weights, origin, 2, picks=picks), (Z.T * weights)[:, picks] @ Z[picks]
+    )
 
 
 def test_overlapping_holds_on_blas_give_its_threads_back():
@@ -36,5 +40,6 @@ def test_overlapping_holds_on_blas_give_its_threads_back():
         first, second = serial_blas(), serial_blas()
         first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
         assert counts() == {1}
-        second.__exit__(None, None, None)
+        with ThreadPoolExecutor(1) as elsewhere:
+            elsewhere.submit(second.__exit__, None, None, None).result()
         assert counts() == {2}

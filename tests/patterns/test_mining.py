@@ -95,6 +95,7 @@ def test_explosions_are_refused_and_never_cut_off():
             apriori(baskets(size), 0.1, **options)
     assert len(apriori(baskets(40), 0.1, target="closed")) == 2
     assert len(list(apriori(baskets(40), 0.1, max_len=3))) == 41 + comb(40, 2) + comb(40, 3)
+    assert len(apriori([[1, 2], [3, 4], [7]], target="closed", max_len=1, max_itemsets=1)) == 1
     all_but_one = [set(range(40)) - {k} for k in range(40)]
     with pytest.raises(ValueError, match="max_itemsets"):
         apriori(all_but_one, 0.1, target="closed", max_itemsets=10**5)
@@ -114,6 +115,10 @@ FORMS = {
     "baskets": lambda: Baskets(SHOP),
     "pandas series": lambda: pd.Series(SHOP),
     "polars series": lambda: pl.Series(SHOP),
+    "null basket": lambda: pd.Series([*SHOP[:4], np.nan]),
+    "arrow array": lambda: pa.array(SHOP),
+    "null column": lambda: pd.DataFrame(ONE_HOT).assign(ham=None),
+    "nanoseconds": lambda: pl.DataFrame(LONG | {"order": np.array(LONG["order"], "M8[ns]")}),
     "arrow series": lambda: pa.chunked_array([SHOP]),
     "pandas": lambda: pd.DataFrame(ONE_HOT),
     "whole numbers": lambda: pd.DataFrame(ONE_HOT).astype(int),
@@ -139,7 +144,7 @@ def test_matrices_have_their_column_numbers_as_items():
     dense = np.array([[1, 1, 0], [0, 1, 0], [1, 1, 1]])
     untidy = sp.csr_array(([2, 1, 1, 1, 0, 1, 1, 1], [1, 0, 1, 1, 2, 2, 1, 0], [0, 3, 5, 8]))
     expected = naive.itemsets([[0, 1], [1], [0, 1, 2]], 1)
-    for matrix in (dense, dense > 0, sp.csc_matrix(dense), untidy):
+    for matrix in (dense, dense > 0, dense.astype(object), sp.csc_matrix(dense), untidy):
         assert dict(apriori(matrix, min_count=1)) == expected
     assert untidy.indices.tolist() == [1, 0, 1, 1, 2, 2, 1, 0]
     huge = sp.random_array((300_000, 1_000_000), density=1e-6, rng=0)

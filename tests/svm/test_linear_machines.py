@@ -101,3 +101,21 @@ def test_empty_columns_get_no_weight(model):
     expected, found = (sp.csr_array(model.fit(rows, y).coef_).toarray() for rows in (X, hashed))
     assert_allclose(found[:, 7::200][:, :900], expected, atol=1e-9)
     assert np.count_nonzero(found) == np.count_nonzero(expected)
+
+
+@pytest.mark.parametrize("model", [svm.LinearSVC(loss="hinge"), svm.LinearSVR()])
+def test_a_plain_loss_copes_with_timestamps(model):
+    X, y, _ = data("tall", type(model).__name__)
+    # A far column of almost one value is a free intercept, so it can only help.
+    expected = linear_objective(model.fit(X, y), X, y)
+    X = np.c_[X, 1.7e9 + 1e5 * np.random.default_rng(1).normal(size=len(y))]
+    assert linear_objective(model.fit(X, y), X, y) <= expected * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("model", [svm.LinearSVC(), svm.LinearSVC(loss="hinge"), svm.LinearSVR()])
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+def test_wide_unscaled_data_is_fitted_closely(model, store):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60, 500)) * 10 ** random.uniform(-2, 5, 500)
+    y = (X[:, 0] > 0) * 1
+    assert_allclose(model.fit(store(X), y).predict(X), y, atol=1e-6)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from .target import TILE_BYTES
@@ -109,6 +109,44 @@ def lane_sum(typing: Any, vector: Any) -> Lowering:
     if isinstance(vector.dtype, types.Integer):
         return _reduction(vector, "vector.reduce.add", [])
     return _reduction(vector, "vector.reduce.fadd", ["reassoc"], -0.0)
+
+
+@intrinsic
+def transpose(typing: Any, vectors: Any) -> Lowering:
+    """Return the transpose of a square tuple of vectors."""
+    size = vectors.count
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts, half = cgutils.unpack_tuple(builder, args[0]), size // 2
+        zipped = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
+        for _ in range(size.bit_length() - 1):
+            parts = [
+                shuffle(builder, parts[k], parts[k + half], order)
+                for k in range(half)
+                for order in (zipped[:size], zipped[size:])
+            ]
+        return context.make_tuple(builder, vectors, parts)
+
+    return vectors(vectors), generate
+
+
+@intrinsic
+def lane_sums(typing: Any, vectors: Any) -> Lowering:
+    """Return a vector of the `lane_sum` of each of four, for less work."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def pair_sums(a: Any, b: Any, n_lanes: int) -> Any:
+            evens, odds = (shuffle(builder, a, b, range(k, n_lanes, 2)) for k in (0, 1))
+            return builder.fadd(evens, odds)
+
+        (a, b, c, d), both = cgutils.unpack_tuple(builder, args[0]), 2 * vectors.dtype.lanes
+        left, right = pair_sums(a, b, both), pair_sums(c, d, both)
+        sums = pair_sums(left, right, both) if both > 4 else shuffle(builder, left, right, range(4))
+        while sums.type.count > 4:
+            sums = pair_sums(sums, sums, sums.type.count)
+        return sums
+
+    return VectorType(vectors.dtype.dtype, 4)(vectors), generate
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from ..jit import inline
 from .target import REGISTER_BYTES, TILE_BYTES
 from .vector import I32, Lowering, VectorType, call_llvm, shuffle, splat
 
@@ -131,6 +132,12 @@ def load_row(typing: Any, array: Any, index: Any) -> Lowering:
 
 
 @intrinsic
+def load_register(typing: Any, array: Any, index: Any) -> Lowering:
+    """Load as many lanes as one register holds."""
+    return _loader(_Place.load, 8 * REGISTER_BYTES // array.dtype.bitwidth, array, index)
+
+
+@intrinsic
 def load_like(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
     """Load as many lanes as `vector` has."""
     return _loader(_Place.load, vector.lanes, array, index, vector)
@@ -146,6 +153,20 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
 def store_within(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
     """Like `store`, without the lanes past the end of the row."""
     return _storer(_Place.store_within, array, index, vector)
+
+
+@inline
+def store_lines(array: Any, corner: tuple[int, int], vectors: Any) -> None:
+    """Store eight vectors, one below the other."""
+    i, j = corner
+    store(array, (i, j), vectors[0])
+    store(array, (i + 1, j), vectors[1])
+    store(array, (i + 2, j), vectors[2])
+    store(array, (i + 3, j), vectors[3])
+    store(array, (i + 4, j), vectors[4])
+    store(array, (i + 5, j), vectors[5])
+    store(array, (i + 6, j), vectors[6])
+    store(array, (i + 7, j), vectors[7])
 
 
 @intrinsic

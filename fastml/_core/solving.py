@@ -4,20 +4,11 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._core.blocks import merge_blocks
-from .._core.progress import Progress
-from .._core.threads import checkpoint
-
-HIGHEST_C = 1e100
-
-
-def centre_and_unit(y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Return the mean of y, and what `tol` is a share of: its spread, if that is below 1."""
-    mean = float(np.average(y, weights=weights))
-    return mean, min(float(np.average((y - mean) ** 2, weights=weights)) ** 0.5, 1.0) or 1.0
+from .blocks import merge_blocks
+from .progress import Progress
+from .threads import checkpoint
 
 
 class Solver(Protocol):
@@ -25,8 +16,8 @@ class Solver(Protocol):
     def solution(self) -> Any: ...
 
 
-def _finish(start: Callable[[], Solver]) -> Any:
-    solver = start()
+def finish(solver: Solver) -> Any:
+    """Return a solver's solution, with nobody told of its steps."""
     while not solver.advance():
         checkpoint()
     return solver.solution()
@@ -37,6 +28,7 @@ def solve_all(
     describe: Callable[[list[Any]], dict[str, Any]],
     whole: Progress,
     n_jobs: int | None,
+    advice: str = "Scaling X, or a lower C, may help.",
 ) -> dict[str, Any]:
     """Return the attributes that `describe` makes of the solutions, with `n_jobs` under way.
 
@@ -51,7 +43,7 @@ def solve_all(
             count_step()
 
         if len(starts) > 1:
-            merge_blocks(_finish, starts, admit, n_jobs)
+            merge_blocks(lambda start: finish(start()), starts, admit, n_jobs)
         else:
             solver, has_ended = starts[0](), False
             while not has_ended:
@@ -64,7 +56,12 @@ def solve_all(
             solutions.append(solver.solution())
         attributes = describe(solutions)
         whole.snapshot = attributes.copy
-    if trouble := next((s.trouble for s in solutions if s.trouble), None):
-        message = f"The solver did not converge: {trouble}. Scaling X, or a lower C, may help."
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warn_of_trouble(solutions, advice)
     return attributes
+
+
+def warn_of_trouble(solutions: Sequence[Any], advice: str) -> None:
+    """Warn if any solution may not be optimal."""
+    if trouble := next((solution.trouble for solution in solutions if solution.trouble), None):
+        message = f"The solver did not converge: {trouble}. {advice}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -1,10 +1,10 @@
-"""Reading the labels of a support vector classifier."""
+"""Reading the labels and weights of a classifier that needs two classes or more."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.targets import class_factors, read_label_column, read_weights
+from .targets import class_factors, read_label_column, read_weights
 
 
 class Labels(NamedTuple):

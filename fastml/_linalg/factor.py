@@ -1,0 +1,173 @@
+"""A square root of the scatter of tall data, as accurate as QR's and mostly at one pass's cost.
+
+The scatter is the weighted sum of products of centred columns. Where it is well conditioned, its
+Cholesky factor serves. Otherwise a second pass forms it again in a basis that the first found,
+in which it is (Fukaya and others, 2020). The caller holds BLAS to one thread.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, svd
+
+from .._core.rows import Rows
+from .moments import NO_TARGETS, moments, typical_row
+
+# What rounding takes from a scatter, as a share of its diagonal.
+ROUNDING = {np.float32: 3e-8, np.float64: 2e-16}
+# Beyond this error, a Cholesky factor is not worth refining.
+_HOPELESS = 1e-4
+
+
+class Scatter(NamedTuple):
+    """Of the features and then the targets. Without centring, `mean` is 0."""
+
+    total: float
+    mean: np.ndarray
+    matrix: np.ndarray
+    dtype: Any
+
+
+class Data(NamedTuple):
+    """Rows, whose values are yet to be seen by `check`."""
+
+    rows: Rows
+    weights: np.ndarray
+    n_jobs: int | None
+    check: Callable[[np.ndarray], None]
+    targets: np.ndarray = NO_TARGETS
+    is_centred: bool = True
+
+    def scatter(
+        self,
+        dtype: Any = np.float64,
+        basis: np.ndarray | None = None,
+        mean: np.ndarray | None = None,
+    ) -> Scatter:
+        """Return the scatter, in float64 if `dtype` has not the range for it."""
+        rows, weights, targets, width = self.rows, self.weights, self.targets, self.rows.shape[1]
+        origin = np.zeros(width + targets.shape[1]) if mean is None else mean
+        if self.is_centred and mean is None:
+            origin[:width] = typical_row(rows, weights)
+            origin[width:] = typical_row(targets, weights) if targets.size else 0
+        options: Any = {"targets": targets, "basis": basis, "dtype": dtype}
+        sums = moments(rows, weights, origin, self.n_jobs, **options)
+        squares, total = sums.diagonal(), sums[-1, -1]
+        if dtype == np.float32 and not self._suits_single(squares / (total or 1), origin):
+            return self.scatter()
+        if basis is None:
+            self.check(np.sqrt(squares[:width] / total) + np.abs(origin[:width]))
+        shift = sums[-1, :-1] / total * self.is_centred
+        matrix = sums[:-1, :-1] - shift[:, None] * shift * total
+        return Scatter(float(total), origin + shift, matrix, dtype)
+
+    def _suits_single(self, squares: np.ndarray, origin: np.ndarray) -> bool:
+        # Squares that underflow look like those of a constant column.
+        if not ((squares < 1e25) & ((squares > 1e-25) | (squares == 0))).all():
+            return False
+        step = self.rows.shape[0] // 64 + 1
+        sample = np.hstack(
+            [self.rows[::step], self.targets[::step]] if self.targets.size else [self.rows[::step]]
+        )
+        return not (sample != origin)[:, squares[:-1] == 0].any()
+
+    def first_scatter(self) -> Scatter:
+        """Return the scatter by the quickest pass that the data's own precision allows."""
+        is_single = isinstance(self.rows, np.ndarray) and self.rows.dtype == np.float32
+        return self.scatter(np.float32 if is_single and self.rows.size > 50_000 else np.float64)
+
+
+class Factor(NamedTuple):
+    """`root.T @ root` is the scatter plus the ridge, and `root @ inverse` the identity.
+
+    `inverse @ reduced` are the shortest least-squares weights, about `error` out.
+    """
+
+    scatter: Scatter
+    root: np.ndarray
+    inverse: np.ndarray
+    reduced: np.ndarray
+    error: float
+
+
+def _by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
+    matrix = scatter.matrix[:width, :width] + ridge * np.eye(width)
+    live = np.flatnonzero(matrix.diagonal() > 0)
+    root, inverse, error = np.zeros((len(live), width)), np.zeros((width, len(live))), 0.0
+    if len(live):
+        sizes = np.sqrt(matrix.diagonal()[live])
+        scaled = (
+            (matrix if len(live) == width else matrix[np.ix_(live, live)]) / sizes / sizes[:, None]
+        )
+        upper, has_failed = lapack.dpotrf(scaled.T)
+        if has_failed:
+            return None
+        undone = lapack.dtrtri(upper)[0]
+        # The largest inflation of a variance: about the condition number.
+        error = ROUNDING[scatter.dtype] * float(np.einsum("ij,ij->i", undone, undone).max())
+        root[:, live], inverse[live] = upper * sizes, undone / sizes[:, None]
+    if not error < _HOPELESS:
+        return None
+    return Factor(scatter, root, inverse, inverse.T @ scatter.matrix[:width, width:], error)
+
+
+def is_sound(scatter: Scatter, width: int, ridge: float, allowed: float) -> bool:
+    """Tell whether weights found from `scatter` alone would have an `allowed` error."""
+    factor = _by_cholesky(scatter, width, ridge)
+    return factor is not None and factor.error <= allowed
+
+
+def _split(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a scatter's column sizes, and its singular values and vectors in those units."""
+    sizes = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
+    values, vectors = np.linalg.eigh(matrix / sizes / sizes[:, None])
+    return sizes, np.sqrt(np.maximum(values, 0)), vectors
+
+
+def root_of(matrix: np.ndarray) -> np.ndarray:
+    """Return a root of a scatter whose rows are no longer at hand."""
+    sizes, values, vectors = _split(matrix)
+    return (vectors * values * (values > 1e-7)).T * sizes * (matrix.diagonal() > 0)
+
+
+def _by_second_pass(data: Data, first: Scatter, ridge: float) -> Factor:
+    width = data.rows.shape[1]
+    matrix = first.matrix[:width, :width] + ridge * np.eye(width)
+    sizes, values, vectors = _split(matrix)
+    values = np.maximum(values, 1e-7)
+    basis, back = vectors / values / sizes[:, None], (vectors * values).T * sizes
+    second = data.scatter(basis=basis, mean=first.mean).matrix
+    sizes, values, vectors = _split(second[:width, :width] + ridge * basis.T @ basis)
+    root = ((vectors * values * (values > 1e-7)).T * sizes) @ back
+    reduced = (vectors / np.where(values > 1e-7, values, np.inf)).T / sizes @ second[:width, width:]
+    return truncated(first, root, reduced, 0 if ridge else np.finfo(data.rows.dtype).eps)
+
+
+def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding: float) -> Factor:
+    """Return a factor without the directions in which the data's own rounding is all there is."""
+    width = root.shape[1]
+    squares = np.einsum("ij,ij->j", root, root)
+    is_live = scatter.matrix.diagonal()[:width] > 0
+    noises = rounding * np.sqrt(squares + scatter.total * scatter.mean[:width] ** 2)
+    noises = np.where(is_live, np.maximum(noises, 2e-15 * np.sqrt(squares)), np.inf)
+    left, values, right = svd(root / noises, lapack_driver="gesvd")
+    rank = np.count_nonzero(values > 1)
+    inverse = right[:rank].T / values[:rank] / noises[:, None]
+    # Entries that are only rounding would be magnified in the columns' own units.
+    idle = np.where(np.abs(right[rank:]) > 1e-9, right[rank:], 0) / np.where(is_live, noises, 1)
+    idle = np.linalg.qr(idle.T)[0]
+    inverse -= idle @ (idle.T @ inverse)
+    error = 2e-16 * values[0] / values[rank - 1] if rank else 0.0
+    root, reduced = left[:, :rank].T @ root * is_live, left[:, :rank].T @ reduced
+    return Factor(scatter, root, inverse * is_live[:, None], reduced, error)
+
+
+def factorise(data: Data, scatter: Scatter, ridge: float, allowed: float = np.inf) -> Factor:
+    """Return a factor from `scatter`, or from further passes if its error is not `allowed`."""
+    factor = _by_cholesky(scatter, data.rows.shape[1], ridge)
+    if factor is not None and factor.error <= allowed:
+        return factor
+    if scatter.dtype == np.float32:
+        return factorise(data, data.scatter(), ridge, allowed)
+    return _by_second_pass(data, scatter, ridge)

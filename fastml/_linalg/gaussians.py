@@ -1,0 +1,71 @@
+"""Models for `scoring` that are Gaussian log-densities: an offset less half a squared distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import inline
+from .._core.rows import Rows
+from .scoring import Workspace, fill_scores
+from .turned import EVERY, SPAN, multiply, turn, whole_spans
+
+
+class Diagonal(NamedTuple):
+    """Independent features. `origin` is zero, and `scales` are the inverse deviations."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    means: np.ndarray
+    scales: np.ndarray
+
+
+class Full(NamedTuple):
+    """`scales` are lower triangles that turn deviations into independent ones."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    means: np.ndarray
+    scales: np.ndarray
+
+    @property
+    def depth(self) -> int:
+        return len(self.origin)
+
+
+@inline
+def _finish(squares: simd.Vector, offset: float) -> simd.Vector:
+    # A row too far for float64 is still no NaN.
+    return simd.fma(simd.minimum(squares, 1e300), -0.5, offset)
+
+
+@fill_scores.register
+def _fill_diagonal(model: Diagonal, rows: Rows, start: int, count: int, space: Workspace) -> None:
+    turn(rows, EVERY, start, count, model.origin, space.block)
+    for r in range(0, whole_spans(count), SPAN):
+        for k in range(len(model.offsets)):
+            squares = simd.broadcast(0.0, SPAN)
+            for j in range(len(model.origin)):
+                gaps = (simd.load(space.block, (j, r), SPAN) - model.means[k, j]) * model.scales[
+                    k, j
+                ]
+                squares = simd.fma(gaps, gaps, squares)
+            simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))
+
+
+@fill_scores.register
+def _fill_full(model: Full, rows: Rows, start: int, count: int, space: Workspace) -> None:
+    turn(rows, EVERY, start, count, model.origin, space.block)
+    for k in range(len(model.offsets)):
+        for r in range(0, whole_spans(count), SPAN):
+            for j in range(len(model.origin)):
+                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
+                simd.store(space.spare, (j, 0), gaps)
+            multiply(
+                model.scales[k], space.spare, SPAN, True, space.tile, model.origin, space.other
+            )
+            squares = simd.broadcast(0.0, SPAN)
+            for j in range(len(model.origin)):
+                gaps = simd.load(space.other, (j, 0), SPAN)
+                squares = simd.fma(gaps, gaps, squares)
+            simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))

@@ -1,0 +1,198 @@
+"""Minimising a quadratic model plus an elastic-net penalty: the core of every L1 solver.
+
+A model is known by its `forces`, which are minus its gradient, and by its curvature: a matrix,
+or columns of data and each row's bend. Gains are falls of the model, in its own units.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._core import simd
+from .._core.jit import inline, kernel
+from .._core.memory import frozen
+from .._core.rows import Csr, Rows, entry, entry_range, make_csr, to_scipy
+from .._core.threads import checkpoint
+from .products import NoOrigin, add_row
+
+_MOST_ROUNDS = 50
+_MOST_SWEEPS = 200
+
+
+class Penalty(NamedTuple):
+    """l1 |w| + l2 w**2 / 2 for each weight, which may be held at 0 or above."""
+
+    l1: np.ndarray
+    l2: np.ndarray
+    is_positive: bool
+
+    @staticmethod
+    def even(size: int, l1: float, l2: float, is_positive: bool = False) -> "Penalty":
+        return Penalty(np.full(size, float(l1)), np.full(size, float(l2)), bool(is_positive))
+
+    def of(self, picks: np.ndarray) -> "Penalty":
+        return Penalty(self.l1[picks], self.l2[picks], self.is_positive)
+
+    def value(self, weights: np.ndarray) -> float:
+        return float((self.l1 * np.abs(weights) + self.l2 * weights**2 / 2).sum())
+
+    def excess(self, weights: np.ndarray, forces: np.ndarray) -> np.ndarray:
+        """Return by how much each force is more than the penalty can balance."""
+        net = forces - self.l2 * weights
+        at_zero = np.maximum((net if self.is_positive else np.abs(net)) - self.l1, 0)
+        return np.where(weights != 0, np.abs(net - self.l1 * np.sign(weights)), at_zero)
+
+
+@inline
+def _best_move(penalty: Penalty, j: int, weight: float, force: float, bend: float) -> float:
+    free = weight * bend + force
+    free -= simd.minimum(simd.maximum(free, -penalty.l1[j]), penalty.l1[j])
+    if (penalty.is_positive and free < 0) or not bend + penalty.l2[j] > 0:
+        return -weight
+    return free / (bend + penalty.l2[j]) - weight
+
+
+@kernel
+def _sweep_matrix(
+    matrix: np.ndarray, penalty: Penalty, n_sweeps: int, enough: float, forces: np.ndarray,
+    weights: np.ndarray,
+) -> float:  # fmt: skip
+    gain = 0.0
+    for _ in range(n_sweeps):
+        gain = 0.0
+        for j in range(len(weights)):
+            move = _best_move(penalty, j, weights[j], forces[j], matrix[j, j])
+            if move != 0:
+                weights[j] += move
+                gain += move * move * (matrix[j, j] + penalty.l2[j]) / 2
+                add_row(matrix, j, NoOrigin(), -move, forces)
+        if gain <= enough:
+            break
+    return gain
+
+
+def solve_roughly(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the inverse sizes and the Cholesky factor of a matrix that may be singular."""
+    scales = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
+    scaled = matrix * scales * scales[:, None]
+    scaled.flat[:: len(scaled) + 1] = 1 + 1e-14 * len(scaled)
+    upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True)
+    return None if has_failed else (scales, upper)
+
+
+def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.ndarray) -> float:
+    """Go towards the optimum that keeps the weights' signs, and return the gain."""
+    live = np.flatnonzero((weights != 0) | ((penalty.l1 == 0) & (not penalty.is_positive)))
+    own, old, local = penalty.of(live), weights[live], matrix[np.ix_(live, live)]
+    if not len(live) or (factor := solve_roughly(local + np.diag(own.l2))) is None:
+        return 0.0
+    scales, net = factor[0], forces[live] - own.l2 * old - own.l1 * np.sign(old)
+    step = scales * lapack.dpotrs(factor[1], scales * net)[0]
+    crosses = ((old + step) * old < 0) & ((own.l1 > 0) | penalty.is_positive)
+    choices = [np.where(crosses, -old, step)]
+    if crosses.any():
+        reaches = np.where(crosses, -old / np.where(crosses, step, 1), 1)
+        choices.append(np.where(reaches == reaches.min(), -old, reaches.min() * step))
+    # No sign changes, so the penalty is a quadratic here too.
+    gains = [move @ (net - (local @ move + own.l2 * move) / 2) for move in choices]
+    if not max(gains) > 0:
+        return 0.0
+    move = choices[int(np.argmax(gains))]
+    weights[live] += move
+    forces -= move @ matrix[live]
+    return np.inf if crosses.any() else max(gains)
+
+
+def minimise_on_matrix(
+    matrix: np.ndarray, forces: np.ndarray, weights: np.ndarray, penalty: Penalty, enough: float
+) -> bool:
+    """Move `weights` and `forces` in place, and tell whether the last gain was under `enough`.
+
+    Coordinate descent finds the signs, and Newton's step then ends what it would crawl over.
+    """
+    n_sweeps = min(10 + len(weights) // 20, int(2e8 / (len(weights) ** 2 + 1)) + 1)
+    for _ in range(_MOST_ROUNDS):
+        checkpoint()
+        gain = _sweep_matrix(frozen(matrix), penalty, n_sweeps, enough, forces, weights)
+        if gain + _jump(matrix, penalty, forces, weights) <= enough:
+            return True
+    return False
+
+
+def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None) -> Rows:
+    """Return a copy of some features, of all rows or some, with a row for each feature."""
+    if not isinstance(rows, Csr):
+        own = rows.take(features, axis=1) if picks is None else rows[np.ix_(picks, features)]
+        return frozen(np.ascontiguousarray(own.T))
+    turned = (to_scipy(rows) if picks is None else to_scipy(rows)[picks])[:, features].T.tocsr()
+    return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
+
+
+@kernel
+def _describe_columns(
+    columns: Rows, bends: np.ndarray, total: float, means: np.ndarray, squares: np.ndarray
+) -> None:
+    for j in range(len(means)):
+        (start, stop), mean, square, stored = entry_range(columns, j), 0.0, 0.0, 0.0
+        for position in range(start, stop if total else start):
+            i, value = entry(columns, j, position)
+            mean += value * bends[i] / total
+        for position in range(start, stop):
+            i, value = entry(columns, j, position)
+            square, stored = square + (value - mean) ** 2 * bends[i], stored + bends[i]
+        is_full = stop - start == len(bends)
+        means[j] = mean
+        squares[j] = square + (0 if is_full else simd.maximum(total - stored, 0.0)) * mean**2
+
+
+@kernel
+def _sweep_columns(
+    columns: Rows, order: np.ndarray, bends: np.ndarray, means: np.ndarray, squares: np.ndarray,
+    total: float, penalty: Penalty, pulls: np.ndarray, weights: np.ndarray,
+) -> float:  # fmt: skip
+    # The intercept follows each move. What that does to the pulls is put off to the end.
+    gain = lift = 0.0
+    for j in order:
+        force, (start, stop) = lift * total * means[j], entry_range(columns, j)
+        for position in range(start, stop):
+            i, value = entry(columns, j, position)
+            force += value * pulls[i]
+        move = _best_move(penalty, j, weights[j], force, squares[j])
+        if move != 0:
+            weights[j] += move
+            gain, lift = (
+                gain + move * move * (squares[j] + penalty.l2[j]) / 2,
+                lift + move * means[j],
+            )
+            for position in range(start, stop):
+                i, value = entry(columns, j, position)
+                pulls[i] -= move * value * bends[i]
+    for i in range(len(pulls) if lift else 0):
+        pulls[i] += lift * bends[i]
+    return gain
+
+
+def minimise_on_columns(
+    columns: Rows, bends: np.ndarray, pulls: np.ndarray, weights: np.ndarray, penalty: Penalty,
+    is_centred: bool, share: float,
+) -> float:  # fmt: skip
+    """Move `weights` in place until a sweep gains only a `share` of what the first did.
+
+    Forces are the columns times `pulls`. If `is_centred` there is a free intercept, whose move
+    is returned.
+    """
+    total, (means, squares) = float(bends.sum()) * is_centred, np.empty((2, len(weights)))
+    _describe_columns(columns, bends := frozen(bends), total, means, squares)
+    lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
+    model, random = (
+        (bends, means, squares, total, penalty, pulls - lift * bends),
+        np.random.default_rng(0),
+    )
+    for _ in range(_MOST_SWEEPS):
+        checkpoint()
+        gain = _sweep_columns(columns, random.permutation(len(weights)), *model, weights)
+        first = first or gain
+        if gain <= share * first:
+            break
+    return float(lift - (means * (weights - before)).sum())

@@ -1,0 +1,197 @@
+"""Scoring rows against several classes or components, a turned block at a time."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import map_rows
+from .._core.jit import generic, inline, kernel
+from .._core.memory import frozen, require_memory
+from .._core.rows import Csr, Rows, entry, entry_range, row_width
+from .products import row_dot
+from .turned import (
+    EVERY,
+    SPAN,
+    block_length,
+    capacity,
+    multiply,
+    new_block,
+    new_tile,
+    turn,
+    turn_back,
+    whole_spans,
+)
+
+Model: TypeAlias = Any
+# What to make of scores that are logarithms: themselves, their shares, the logarithms of those,
+# the logarithm of their total, or the place of the highest.
+SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
+_LANES = 16
+
+
+class Linear(NamedTuple):
+    """`weights @ (row - origin) + offsets`. The default body of `fill_scores`."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    weights: np.ndarray
+
+
+class RowWise(NamedTuple):
+    """The same without turning, for few scores. Sparse rows ignore `origin`."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    weights: np.ndarray
+
+
+class ByColumn(NamedTuple):
+    """The same for sparse rows and many scores, with a row of `weights` for each feature."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    weights: np.ndarray
+
+
+class Workspace(NamedTuple):
+    """A thread's blocks: of the rows, two more like it, and of the scores."""
+
+    block: np.ndarray
+    spare: np.ndarray
+    other: np.ndarray
+    scores: np.ndarray
+    totals: np.ndarray
+    tile: np.ndarray
+
+    @staticmethod
+    def of(model: Model, n_rows: int) -> "Workspace":
+        n_lines = 0 if isinstance(model, RowWise | ByColumn) else len(model.origin)
+        length = block_length(max(n_lines, len(model.offsets)), n_rows)
+        block = new_block(n_lines + 1, length)
+        is_linear = isinstance(model, Linear | RowWise | ByColumn)
+        spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]
+        scores = new_block(len(model.offsets), length)
+        return Workspace(block, spares[0], spares[1], scores, np.zeros(length), new_tile())
+
+
+def linear_model(
+    rows: Rows, weights: np.ndarray, offsets: np.ndarray, origin: np.ndarray | None = None
+) -> Model:
+    """Return the quickest model for these rows. Sparse ones lose the digits of `origin`."""
+    if origin is None or isinstance(rows, Csr):
+        offsets = offsets if origin is None else offsets - (weights * origin).sum(axis=1)
+        origin = np.zeros(0 if isinstance(rows, Csr) else rows.shape[1])
+    kind: Any = Linear if len(weights) > 2 and rows.shape[0] > 4 else RowWise
+    if isinstance(rows, Csr):
+        repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
+        kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)
+    return kind(*(frozen(np.ascontiguousarray(a, float)) for a in (offsets, origin, weights)))
+
+
+@generic
+def fill_scores(model: Linear, rows: Rows, start: int, count: int, space: Workspace) -> None:
+    """Write a line of `space.scores` for each offset. Lanes past `count` hold anything."""
+    turn(rows, EVERY, start, count, model.origin, space.block)
+    multiply(model.weights, space.block, count, False, space.tile, model.offsets, space.scores)
+
+
+@fill_scores.register
+def _fill_row_wise(model: RowWise, rows: Rows, start: int, count: int, space: Workspace) -> None:
+    for k in range(len(model.offsets)):
+        weights, offset, line = model.weights[k], model.offsets[k], space.scores[k]
+        for r in range(count):
+            line[r] = row_dot(rows, simd.natural(start + r), model.origin, weights) + offset
+
+
+@fill_scores.register
+def _fill_by_column(model: ByColumn, rows: Csr, start: int, count: int, space: Workspace) -> None:
+    for r in range(count):
+        first, stop = entry_range(rows, simd.natural(start + r))
+        for k in range(0, len(model.offsets), 8):
+            totals = simd.load_within(model.offsets, k, 8)
+            for position in range(first, stop):
+                column, value = entry(rows, start + r, position)
+                totals = simd.fma(simd.load_within(model.weights, (column, k), 8), value, totals)
+            for lane in range(8):
+                space.scores[k + lane, r] = simd.lane(totals, lane)
+
+
+@inline
+def normalise(
+    scores: np.ndarray, n_lines: int, count: int, keeps_logs: bool, totals: np.ndarray
+) -> None:
+    """Turn logarithms into shares, or their logarithms, and write the logarithm of each total."""
+    for r in range(0, whole_spans(count), _LANES):
+        peaks, sums = simd.load(scores, (0, r), _LANES), simd.broadcast(0.0, _LANES)
+        for k in range(1, n_lines):
+            peaks = simd.maximum(simd.load(scores, (k, r), _LANES), peaks)
+        peaks = simd.maximum(peaks, -1e308)
+        for k in range(n_lines):
+            gaps = simd.load(scores, (k, r), _LANES) - peaks
+            # Subnormal numbers are slow.
+            shares = simd.where(gaps > -690.0, simd.exp(simd.maximum(gaps, -690.0)), 0.0)
+            simd.store(scores, (k, r), gaps if keeps_logs else shares)
+            sums = sums + shares
+        sums = simd.maximum(sums, 1.0)
+        logs, inverses = simd.log(sums), simd.filled_like(sums, 1.0) / sums
+        for k in range(n_lines):
+            values = simd.load(scores, (k, r), _LANES)
+            simd.store(scores, (k, r), values - logs if keeps_logs else values * inverses)
+        simd.store(totals, r, peaks + logs)
+
+
+@inline
+def _mark_best(scores: np.ndarray, n_lines: int, count: int) -> None:
+    for r in range(0, whole_spans(count), SPAN):
+        peaks, places = simd.load(scores, (0, r), SPAN), simd.broadcast(0.0, SPAN)
+        for k in range(1, n_lines):
+            values = simd.load(scores, (k, r), SPAN)
+            places, peaks = (
+                simd.where(values > peaks, float(k), places),
+                simd.maximum(values, peaks),
+            )
+        simd.store(scores, (0, r), places)
+
+
+@kernel
+def _score(
+    model: Model, rows: Rows, first: int, stop: int, wanted: int, space: Workspace, out: np.ndarray
+) -> None:
+    for start in range(first, stop, capacity(space.scores)):
+        count = simd.minimum(stop - start, capacity(space.scores))
+        fill_scores(model, rows, start, count, space)
+        if wanted == BEST:
+            _mark_best(space.scores, len(model.offsets), count)
+        elif wanted != SCORES:
+            normalise(space.scores, len(model.offsets), count, wanted != SHARES, space.totals)
+        if out.shape[1] > 1:
+            turn_back(space.scores, start, count, out)
+        else:
+            line = space.totals if wanted == LOG_TOTAL else space.scores[0]
+            for r in range(count):
+                out[simd.natural(start + r), 0] = line[r]
+
+
+def scoring_cost(model: Model, rows: Rows) -> float:
+    """Return rough nanoseconds for one row."""
+    depth = getattr(model, "depth", 1)
+    return 2 + row_width(rows) * 0.4 + len(model.offsets) * (1 + 0.03 * depth * row_width(rows))
+
+
+def score(
+    model: Model, rows: Rows, wanted: int, n_jobs: int | None, dtype: Any = np.float64
+) -> np.ndarray:
+    """Return what is `wanted` for each row: a vector for LOG_TOTAL and BEST, or else a matrix."""
+    n_rows, width = rows.shape[0], 1 if wanted >= LOG_TOTAL else len(model.offsets)
+    require_memory(8 * n_rows * width, "The result", "Pass fewer rows at a time.")
+    out = np.empty((n_rows, width), dtype)
+
+    def work(part: slice) -> None:
+        space = Workspace.of(model, part.stop - part.start)
+        _score(model, rows, part.start, part.stop, wanted, space, out)
+
+    map_rows(work, n_rows, scoring_cost(model, rows), n_jobs)
+    if wanted == BEST:
+        return out[:, 0].astype(np.intp)
+    return out[:, 0] if wanted == LOG_TOTAL else out

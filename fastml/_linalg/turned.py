@@ -1,0 +1,210 @@
+"""Turned blocks: a few hundred rows, less an origin, laid out with a line for each feature.
+
+Rows then lie in vector lanes, so that products need no sums across lanes until the end, however
+few the features are. A block stays in the cache while everything is done with it.
+"""
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import generic, inline
+from .._core.memory import aligned_zeros
+from .._core.rows import Csr, entry, entry_range
+from .._distance.metrics import Product
+from .._distance.tiles import FLOAT_LANES, TILE_ROWS, Stretch, score_tiles
+
+_Four = tuple[simd.Vector, simd.Vector, simd.Vector, simd.Vector]
+# Lines are worked on in whole multiples of this.
+SPAN = 32
+_SIDE = 8
+# Keeps lines from competing for one set of the cache.
+_PADDING = 16
+# As `picks`, every row in order. As `weights`, 1 for each.
+EVERY, EQUAL = np.empty(0, np.intp), np.empty(0)
+EQUAL.flags.writeable = False
+
+
+def new_block(n_lines: int, length: int, dtype: type = np.float64) -> np.ndarray:
+    """Return a block for `length` rows, with spare lines for whole tiles."""
+    return aligned_zeros((n_lines + _SIDE, length + _PADDING), dtype)
+
+
+def block_length(n_lines: int, n_rows: int) -> int:
+    """Return how many rows a block should hold."""
+    return min(256 if n_lines < 400 else 64, whole_spans(n_rows))
+
+
+@inline
+def capacity(block: np.ndarray) -> int:
+    """Return how many rows a block holds."""
+    return block.shape[1] - _PADDING
+
+
+@inline
+def whole_spans(count: int) -> int:
+    """Return `count`, rounded up."""
+    return (count + SPAN - 1) & -SPAN
+
+
+@inline
+def picked(picks: np.ndarray, place: int) -> int:
+    """Return the number of a row."""
+    return simd.natural(picks[simd.natural(place)] if len(picks) else place)
+
+
+@inline
+def _piece(rows: np.ndarray, i: int, j: int, origin: simd.Vector) -> simd.Vector:
+    return simd.convert(simd.load_within(rows, (i, j), _SIDE), np.float64) - origin
+
+
+@generic
+def turn(
+    rows: np.ndarray, picks: np.ndarray, start: int, count: int, origin: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    """Write `count` rows to the first lines of `out`. The last row fills up a span."""
+    last = start + count - 1
+    for r in range(0, whole_spans(count), _SIDE):
+        at = start + r
+        a, b = picked(picks, simd.minimum(at, last)), picked(picks, simd.minimum(at + 1, last))
+        c, d = picked(picks, simd.minimum(at + 2, last)), picked(picks, simd.minimum(at + 3, last))
+        e, f = picked(picks, simd.minimum(at + 4, last)), picked(picks, simd.minimum(at + 5, last))
+        g, h = picked(picks, simd.minimum(at + 6, last)), picked(picks, simd.minimum(at + 7, last))
+        for j in range(0, rows.shape[1], _SIDE):
+            own = simd.load_within(origin, j, _SIDE)
+            lines = simd.transpose((
+                _piece(rows, a, j, own), _piece(rows, b, j, own), _piece(rows, c, j, own),
+                _piece(rows, d, j, own), _piece(rows, e, j, own), _piece(rows, f, j, own),
+                _piece(rows, g, j, own), _piece(rows, h, j, own),
+            ))  # fmt: skip
+            simd.store_lines(out, (j, r), lines)
+
+
+@turn.register
+def _turn_sparse(
+    rows: Csr, picks: np.ndarray, start: int, count: int, origin: np.ndarray, out: np.ndarray
+) -> None:
+    for j in range(rows.shape[1]):
+        for r in range(0, whole_spans(count), _SIDE):
+            simd.store(out, (j, r), simd.broadcast(-origin[j], _SIDE))
+    for r in range(count):
+        i = picked(picks, start + r)
+        first, stop = entry_range(rows, i)
+        for position in range(first, stop):
+            column, value = entry(rows, i, position)
+            out[column, r] = value - origin[column]
+
+
+@inline
+def turn_back(block: np.ndarray, start: int, count: int, out: np.ndarray) -> None:
+    """Write the first lines of a float64 block as the columns of `count` rows of `out`."""
+    for r in range(0, count, _SIDE):
+        for j in range(0, out.shape[1], _SIDE):
+            pieces = simd.transpose((
+                simd.load(block, (j, r), _SIDE), simd.load(block, (j + 1, r), _SIDE),
+                simd.load(block, (j + 2, r), _SIDE), simd.load(block, (j + 3, r), _SIDE),
+                simd.load(block, (j + 4, r), _SIDE), simd.load(block, (j + 5, r), _SIDE),
+                simd.load(block, (j + 6, r), _SIDE), simd.load(block, (j + 7, r), _SIDE),
+            ))  # fmt: skip
+            for k in range(simd.minimum(count - r, _SIDE)):
+                simd.store_within(out, (start + r + k, j), pieces[k])
+
+
+@inline
+def fill_weights(
+    weights: np.ndarray, picks: np.ndarray, start: int, count: int, out: np.ndarray
+) -> None:
+    """Write the weights of some rows, and zeros to fill up a span."""
+    if not len(weights):
+        for r in range(count):
+            out[r] = 1.0
+    else:
+        for r in range(count):
+            out[r] = weights[picked(picks, start + r)]
+    for r in range(count, whole_spans(count)):
+        out[simd.natural(r)] = 0.0
+
+
+@inline
+def take_roots(values: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Write the square roots of the head of a line."""
+    for r in range(0, whole_spans(count), SPAN):
+        simd.store(out, r, simd.sqrt(simd.load(values, r, SPAN)))
+
+
+@inline
+def scale_line(
+    line: np.ndarray, centre: float, factors: np.ndarray, count: int, out: np.ndarray
+) -> None:
+    """Write `(line - centre) * factors`."""
+    for r in range(0, whole_spans(count), SPAN):
+        values = simd.convert(simd.load(line, r, SPAN), np.float64) - centre
+        simd.store(out, r, values * simd.convert(simd.load(factors, r, SPAN), np.float64))
+
+
+@inline
+def multiply(
+    matrix: np.ndarray, block: np.ndarray, count: int, is_triangular: bool, tile: np.ndarray,
+    offsets: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    """Write `matrix @ block + offsets[:, None]`, through a `new_tile`."""
+    for r in range(0, whole_spans(count), FLOAT_LANES):
+        for first in range(0, len(matrix), TILE_ROWS):
+            stop = simd.minimum(first + TILE_ROWS, len(matrix))
+            depth = stop if is_triangular else matrix.shape[1]
+            score_tiles(Product(), Stretch(block, r, depth), matrix, first, stop, tile)
+            for k in range(first, stop):
+                simd.store(out, (k, r), simd.load_row(tile, (k - first, 0)) + offsets[k])
+
+
+def new_tile() -> np.ndarray:
+    """Return the scratch space of `multiply`."""
+    return aligned_zeros((TILE_ROWS, FLOAT_LANES), np.float64)
+
+
+@inline
+def _times_four(value: simd.Vector, others: _Four, totals: _Four) -> _Four:
+    return (
+        simd.fma(value, others[0], totals[0]),
+        simd.fma(value, others[1], totals[1]),
+        simd.fma(value, others[2], totals[2]),
+        simd.fma(value, others[3], totals[3]),
+    )
+
+
+@inline
+def _add_four(out: np.ndarray, i: int, j: int, totals: _Four) -> None:
+    if i < len(out):
+        sums = simd.convert(simd.lane_sums(totals), np.float64)
+        simd.store_within(out, (i, j), simd.load_within(out, (i, j), 4) + sums)
+
+
+@inline
+def add_products(
+    left: np.ndarray, right: np.ndarray, count: int, is_symmetric: bool, out: np.ndarray
+) -> None:
+    """Add `left @ right.T` to `out`: only its lower triangle is sure, if `is_symmetric`."""
+    zero = simd.filled_like(simd.load_register(left, (0, 0)), 0)
+    for i in range(0, len(out), 4):
+        for j in range(0, i + 1 if is_symmetric else out.shape[1], 4):
+            a = b = c = d = (zero, zero, zero, zero)
+            for r in range(0, whole_spans(count), simd.REGISTER_BYTES // left.itemsize):
+                others = (
+                    simd.load_register(right, (j, r)),
+                    simd.load_register(right, (j + 1, r)),
+                    simd.load_register(right, (j + 2, r)),
+                    simd.load_register(right, (j + 3, r)),
+                )
+                a = _times_four(simd.load_register(left, (i, r)), others, a)
+                b = _times_four(simd.load_register(left, (i + 1, r)), others, b)
+                c = _times_four(simd.load_register(left, (i + 2, r)), others, c)
+                d = _times_four(simd.load_register(left, (i + 3, r)), others, d)
+            _add_four(out, i, j, a)
+            _add_four(out, i + 1, j, b)
+            _add_four(out, i + 2, j, c)
+            _add_four(out, i + 3, j, d)
+
+
+def mirrored(lower: np.ndarray) -> np.ndarray:
+    """Return the symmetric matrices that have these lower triangles."""
+    return np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.swapaxes(-1, -2))

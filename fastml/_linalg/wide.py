@@ -1,0 +1,104 @@
+"""Centred, weighted rows as an operator, for data whose scatter is too large to form."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from .._core.blocks import map_blocks, split, sum_blocks
+from .._core.memory import require_memory
+from .._core.rows import Rows, as_dense
+from .._core.threads import checkpoint
+from .factor import Data
+from .products import combine_rows, linear_scores
+from .spread import spread
+
+_BLOCK_COLUMNS = 1024
+
+
+class Centred:
+    """The matrix `roots[:, None] * (rows - mean)`. The caller holds BLAS to one thread."""
+
+    def __init__(self, rows: Rows, roots: np.ndarray, mean: np.ndarray, n_jobs: int | None) -> None:
+        self._rows, self._roots, self._mean, self._n_jobs = rows, roots, mean, n_jobs
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        checkpoint()
+        vectors = np.ascontiguousarray(vector).reshape(1, -1)
+        scores = linear_scores(self._rows, vectors, np.zeros(1), self._n_jobs, self._mean)
+        return scores[:, 0] * self._roots
+
+    def combined(self, factors: np.ndarray) -> np.ndarray:
+        return combine_rows(self._rows, factors.ravel() * self._roots, self._mean, self._n_jobs)
+
+    def operator(self) -> Any:
+        return LinearOperator(self._rows.shape, self.times, self.combined, dtype=np.float64)
+
+    def _columns(self, part: slice) -> np.ndarray:
+        checkpoint()
+        block = self._rows[:, part] - self._mean[part]
+        if (self._roots != 1).any():
+            block *= self._roots[:, None]
+        return block
+
+    def _parts(self, cost: float) -> list[slice]:
+        return split(self._rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
+
+    def among_rows(self) -> np.ndarray:
+        """Return the matrix times its transpose. The rows must be dense."""
+        n_rows, width = self._rows.shape
+        require_memory(48 * n_rows**2, "The products of the rows", "Pass fewer rows.")
+
+        def work(group: slice) -> np.ndarray:
+            total = 0
+            for start in range(group.start, group.stop, _BLOCK_COLUMNS):
+                block = self._columns(slice(start, min(start + _BLOCK_COLUMNS, group.stop)))
+                total += block @ block.T
+            return np.asarray(total)
+
+        groups = split(
+            width, n_rows * (1 + 0.015 * n_rows), at_least=max(n_rows // 2, width // 16, 1)
+        )
+        return sum_blocks(work, groups, self._n_jobs)
+
+    def mixed(self, factors: np.ndarray) -> np.ndarray:
+        """Return `factors` times the matrix. The rows must be dense."""
+        if len(factors) <= 2:
+            return np.array([self.combined(own) for own in factors]).reshape(-1, len(self._mean))
+        out = np.empty((len(factors), len(self._mean)))
+
+        def work(part: slice) -> None:
+            out[:, part] = factors @ self._columns(part)
+
+        map_blocks(work, self._parts(factors.shape[1] * (1 + 0.03 * len(factors))), self._n_jobs)
+        return out
+
+    def copy(self) -> np.ndarray:
+        n_bytes = 24 * self._rows.shape[0] * self._rows.shape[1]
+        require_memory(n_bytes, "Decomposing a copy of X", "Scale its columns, or use fewer.")
+        return (as_dense(self._rows) - self._mean) * self._roots[:, None]
+
+
+class Columns(NamedTuple):
+    """Data, known by its columns. `mean` and `squares` are of the features, then the targets."""
+
+    matrix: Centred
+    roots: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray
+
+    @staticmethod
+    def of(data: Data) -> "Columns":
+        rows, parts = data.rows, [data.rows, data.targets][: 1 + bool(data.targets.size)]
+        found = [spread(part, data.weights, data.n_jobs) for part in parts]
+        mean, squares = (np.hstack([own[k][0] for own in found]) for k in (1, 2))
+        total, width = found[0].totals[0, 0], rows.shape[1]
+        data.check(found[0].sizes())
+        if not data.is_centred:
+            mean, squares = 0 * mean, squares + total * mean**2
+        roots = np.sqrt(data.weights) if len(data.weights) else np.ones(rows.shape[0])
+        return Columns(Centred(rows, roots, mean[:width], data.n_jobs), roots, mean, squares)
+
+    def goals(self, data: Data) -> np.ndarray:
+        """Return the targets, centred and weighted as the rows are."""
+        return (data.targets - self.mean[data.rows.shape[1] :]) * self.roots[:, None]

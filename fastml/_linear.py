@@ -1,0 +1,106 @@
+"""Prediction from `coef_` and `intercept_`, for every family with linear models."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from ._core.estimator import Estimator, in_chosen_interface
+from ._core.inputs import read_matrix
+from ._core.rows import as_dense
+from ._core.sparse import is_sparse
+from ._linalg.scoring import BEST, SCORES, linear_model, score
+
+
+class LinearModel(Estimator):
+    """Base class. The weights are read anew for each call, so that edits take effect."""
+
+    _fitted_attribute = "coef_"
+    coef_: Any
+    intercept_: Any
+
+    def _model_width(self) -> int:
+        return np.shape(self.coef_)[-1]
+
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        stored = self.coef_ if is_sparse(self.coef_) else np.atleast_2d(self.coef_)
+        weights = as_dense(read_matrix(stored, "coef_", 1).rows)
+        return weights, np.full(len(weights), self.intercept_, np.float64)
+
+    def _scores(self, X: Any, wanted: int = SCORES) -> np.ndarray:
+        rows, (weights, offsets) = self._read_query(X), self._weights()
+        dtype = np.float64 if wanted == BEST else np.promote_types(rows.dtype, weights.dtype)
+        if wanted != SCORES and len(weights) == 1:
+            weights, offsets = np.concatenate([0 * weights, weights]), np.append(0.0, offsets)
+        return score(linear_model(rows, weights, offsets), rows, wanted, self.n_jobs, dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """Base class."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return `X @ coef_.T + intercept_`.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """Base class."""
+
+    classes_: np.ndarray
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each class's score, or of two classes the second's.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+        """
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        self._check_fitted()
+        is_pair = len(self.classes_) == 2
+        return self.classes_.take(self._scores(X)[:, 0] > 0 if is_pair else self._scores(X, BEST))
+
+    def sparsify(self) -> Self:
+        """Make `coef_` a sparse matrix."""
+        self._check_fitted()
+        self.coef_ = in_chosen_interface(csr_array(self.coef_))
+        return self
+
+    def densify(self) -> Self:
+        """Make `coef_` an array."""
+        self._check_fitted()
+        self.coef_ = self.coef_.toarray() if is_sparse(self.coef_) else self.coef_
+        return self

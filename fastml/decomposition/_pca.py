@@ -1,0 +1,301 @@
+"""The PCA estimator."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from .._core.arrays import narrowed
+from .._core.blas import serial_blas
+from .._core.blocks import map_blocks, split
+from .._core.estimator import Estimator, whole_seed
+from .._core.inputs import read_matrix
+from .._core.parameters import check_choice, check_flag, check_integer, check_real, refuse
+from .._core.rows import Csr, Rows, as_dense, row_window
+from .._linalg.factor import Data
+from .._linalg.moments import is_narrow, row_powers
+from .._linalg.products import linear_scores
+from .._linalg.scoring import SCORES, linear_model, score
+from .._linalg.turned import EQUAL
+from ._axes import Axes, Seen, axes_of, principal_axes, with_chunk
+
+_SOLVERS = "auto", "full", "covariance_eigh", "arpack", "randomized"
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Principal component analysis. It is exact, and never centres a copy of sparse X.
+
+    Parameters
+    ----------
+    n_components : int or float, default=None
+        A count, or a share of the variance between 0 and 1 to exceed. None is all.
+    whiten : bool, default=False
+        Whether outputs have a variance of 1. Those along which X does not vary are 0.
+    copy, svd_solver, tol, iterated_power, n_oversamples : unused
+    power_iteration_normalizer, random_state : unused
+    n_jobs : int, default=None
+        The number of threads. None is all cores.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The largest entry of each is positive.
+    explained_variance_, explained_variance_ratio_, singular_values_ : ndarray
+    mean_, noise_variance_, n_components_, n_samples_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from fastml.decomposition import PCA
+    >>> model = PCA(1).fit([[0, 0], [3, 4], [6, 8]])
+    >>> model.components_.round(3).tolist(), model.reconstruction_error([[-1, 7]]).round(3).tolist()
+    ([[0.6, 0.8]], [25.0])
+    """
+
+    _fitted_attribute = "components_"
+    n_components: Any
+    copy: bool
+    whiten: bool
+    svd_solver: str
+    tol: float
+    iterated_power: Any
+    n_oversamples: int
+    power_iteration_normalizer: str
+    random_state: Any
+    components_: np.ndarray
+    explained_variance_: np.ndarray
+    mean_: np.ndarray
+    noise_variance_: float
+    _seen: tuple[Any, ...] | None
+
+    def __init__(
+        self,
+        n_components: Any = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: Any = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _wanted(self, n_rows: int, width: int) -> float:
+        """Check the parameters, and return a count of components or a share of the variance."""
+        check_flag("copy", self.copy)
+        check_flag("whiten", self.whiten)
+        check_choice("svd_solver", self.svd_solver, _SOLVERS)
+        check_real("tol", self.tol)
+        if self.iterated_power != "auto":
+            check_integer("iterated_power", self.iterated_power, 0)
+        check_integer("n_oversamples", self.n_oversamples, 1)
+        check_choice(
+            "power_iteration_normalizer",
+            self.power_iteration_normalizer,
+            ("auto", "QR", "LU", "none"),
+        )
+        whole_seed(self.random_state or 0)
+        if n_rows < 2:
+            raise ValueError("PCA needs at least 2 rows, but X has 1 sample.")
+        wanted, most = self.n_components, min(n_rows, width)
+        if wanted is None or (isinstance(wanted, numbers.Integral) and 1 <= int(wanted) <= most):
+            return int(wanted or most)
+        if isinstance(wanted, numbers.Real) and 0 < float(wanted) < 1:
+            return float(wanted)
+        sizes = f"min(n_samples={n_rows}, n_features={width})"
+        raise refuse("n_components", wanted, f"None, a share below 1, or a count from 1 to {sizes}")
+
+    def _describe(self, axes: Axes, n_rows: int, dtype: Any) -> dict[str, Any]:
+        squares, vectors, count = axes.squares, axes.vectors, len(axes.squares)
+        peaks = vectors[np.arange(count), np.abs(vectors).argmax(axis=1)]
+        n_others = min(n_rows, len(axes.mean)) - count
+        return {
+            "components_": np.multiply(vectors, np.sign(peaks)[:, None], order="C").astype(
+                dtype, copy=False
+            ),
+            "explained_variance_": narrowed(squares / (n_rows - 1), dtype),
+            "explained_variance_ratio_": narrowed(
+                squares / (squares.sum() + axes.rest or 1), dtype
+            ),
+            "singular_values_": narrowed(np.sqrt(squares), dtype),
+            "mean_": axes.mean.astype(dtype),
+            "noise_variance_": float(axes.rest / (n_rows - 1) / n_others) if n_others else 0.0,
+            "n_components_": count,
+            "n_samples_": n_rows,
+            "_seen": axes.seen and tuple(axes.seen),
+        }
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        (rows, schema, _), check = self._read_unscanned(X)
+        wanted = self._wanted(*rows.shape)
+        with serial_blas():
+            axes = principal_axes(Data(rows, EQUAL, self.n_jobs, check), wanted)
+        return self._become_fitted(schema, **self._describe(axes, rows.shape[0], rows.dtype))
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a chunk of rows. The result is that of `fit` on all chunks.
+
+        The model keeps up to n_features**2 numbers for it.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+            The first chunk needs at least 2 rows, and at least `n_components`.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        seen = schema = None
+        if not self.__sklearn_is_fitted__():
+            rows, schema, _ = self._read_training(X)
+        elif self._seen is None:
+            raise ValueError("fit kept too little of its wide X. Use partial_fit from the start.")
+        else:
+            rows, seen = self._read_query(X), Seen(*self._seen)
+        wanted = self._wanted(rows.shape[0] + (seen.count if seen else 0), rows.shape[1])
+        with serial_blas():
+            seen = with_chunk(seen, Data(rows, EQUAL, self.n_jobs, lambda _: None))
+            attributes = self._describe(axes_of(seen, wanted, rows.dtype), seen.count, rows.dtype)
+        return self._become_fitted(schema, **attributes) if schema else self._update(**attributes)
+
+    def _model_width(self) -> int:
+        return np.shape(self.components_)[1]
+
+    def _frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the components and the mean as they are now, as float64."""
+        vectors = np.asarray(self.components_, float)
+        return vectors, np.full(vectors.shape[1], self.mean_, float)
+
+    def _project(self, rows: Rows, scales: Any = None, dtype: Any = np.float64) -> np.ndarray:
+        vectors, mean = self._frame()
+        model = linear_model(
+            rows, vectors if scales is None else vectors * scales, np.zeros(len(vectors)), mean
+        )
+        return score(model, rows, SCORES, self.n_jobs, dtype)
+
+    def _deviations(self) -> np.ndarray:
+        return np.sqrt(self.explained_variance_, dtype=float)[:, None]
+
+    def transform(self, X: Any) -> Any:
+        """Return the rows' coordinates along the components.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        coordinates : ndarray of shape (n_samples, n_components)
+        """
+        rows, sizes = self._read_query(X), self._deviations()
+        scales = 1 / np.where(sizes > 0, sizes, np.inf) if self.whiten else None
+        return self._project(rows, scales, np.promote_types(rows.dtype, self.components_.dtype))
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return the rows that have these coordinates.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+
+        Returns
+        -------
+        rows : ndarray of shape (n_samples, n_features)
+        """
+        self._check_fitted()
+        rows, (vectors, mean) = read_matrix(X, "X", self.n_jobs).rows, self._frame()
+        if rows.shape[1] != len(vectors):
+            raise ValueError(
+                f"X has {rows.shape[1]} columns, but there are {len(vectors)} components."
+            )
+        model = linear_model(
+            rows, (vectors * self._deviations() if self.whiten else vectors).T, mean
+        )
+        return score(
+            model, rows, SCORES, self.n_jobs, np.promote_types(rows.dtype, self.components_.dtype)
+        )
+
+    def _errors(self, rows: Rows, places: np.ndarray) -> np.ndarray:
+        vectors, mean = self._frame()
+        if isinstance(rows, Csr) and not is_narrow(rows):
+            along = linear_scores(rows, mean[None], np.zeros(1), self.n_jobs)[:, 0]
+            lengths = row_powers(rows, 0.0, self.n_jobs)[1] - 2 * along + (mean**2).sum()
+            return np.maximum(lengths - (places**2).sum(axis=1), 0)
+
+        def work(part: slice) -> np.ndarray:
+            gaps = as_dense(row_window(rows, part)) - mean - places[part] @ vectors
+            return np.einsum("ij,ij->i", gaps, gaps)
+
+        blocks = split(
+            len(places), len(mean) * (2 + 0.03 * len(vectors)), at_most=2**16 // len(mean) + 16
+        )
+        with serial_blas():
+            return np.concatenate(map_blocks(work, blocks, self.n_jobs))
+
+    def reconstruction_error(self, X: Any) -> np.ndarray:
+        """Return each row's squared distance from the components' plane. Outliers have most."""
+        rows = self._read_query(X)
+        return self._errors(rows, self._project(rows))
+
+    def _variances(self) -> tuple[np.ndarray, int]:
+        """Return the variances of a model that has a density, and how many axes are noise."""
+        self._check_fitted()
+        variances = np.maximum(self.explained_variance_, self.noise_variance_, dtype=float)
+        n_others = self._model_width() - len(variances)
+        if not variances.all() or (n_others and not self.noise_variance_):
+            raise ValueError("X did not vary in every direction. Use fewer components.")
+        return variances, n_others
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return each row's log-density under probabilistic PCA (Tipping and Bishop, 1999)."""
+        rows, (variances, n_others) = self._read_query(X), self._variances()
+        places, noise = self._project(rows), self.noise_variance_
+        totals = (places**2 / variances).sum(axis=1) + np.log(2 * np.pi * variances).sum()
+        if n_others:
+            totals += self._errors(rows, places) / noise + n_others * np.log(2 * np.pi * noise)
+        return totals / -2
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def _spectral(self, along: np.ndarray, elsewhere: float) -> np.ndarray:
+        vectors = self._frame()[0]
+        return (vectors.T * (along - elsewhere)) @ vectors + elsewhere * np.eye(vectors.shape[1])
+
+    def get_covariance(self) -> np.ndarray:
+        """Return the covariance of the model that `score_samples` uses."""
+        self._check_fitted()
+        return self._spectral(self.explained_variance_, self.noise_variance_)
+
+    def get_precision(self) -> np.ndarray:
+        """Return the inverse of `get_covariance`."""
+        variances, n_others = self._variances()
+        return self._spectral(1 / variances, 1 / self.noise_variance_ if n_others else 0)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

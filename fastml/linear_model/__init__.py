@@ -1,0 +1,22 @@
+"""Least squares, the lasso and logistic regression."""
+
+from typing import TYPE_CHECKING
+
+from .._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from ._elastic_net import ElasticNet, Lasso
+    from ._logistic import LogisticRegression
+    from ._regression import LinearRegression, Ridge
+
+__all__ = ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge"]
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "ElasticNet": "_elastic_net",
+        "Lasso": "_elastic_net",
+        "LinearRegression": "_regression",
+        "LogisticRegression": "_logistic",
+        "Ridge": "_regression",
+    },
+)

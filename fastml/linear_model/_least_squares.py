@@ -1,0 +1,177 @@
+"""Least squares with a ridge, by the method that suits the data's shape.
+
+Weights have a column for each target. The caller holds BLAS to one thread.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, svdvals
+from scipy.optimize import nnls
+from scipy.sparse.linalg import LinearOperator, lsqr
+from sklearn.exceptions import ConvergenceWarning
+
+from .._core.blocks import split, sum_blocks
+from .._core.rows import Csr, as_dense, row_window
+from .._core.solving import finish, warn_of_trouble
+from .._linalg.factor import Data, Factor, factorise
+from .._linalg.moments import is_narrow
+from .._linalg.products import combine_rows, linear_scores
+from .._linalg.proximal import Penalty
+from .._linalg.wide import Columns
+from ._net_solvers import Screened
+
+# The error that weights may have, by the type of X.
+_GOALS = {4: 1e-6, 8: 1e-12}
+_MOST_REFINEMENTS = 4
+# From here on, residuals need more digits than float64 has.
+_GRAVE = 1e-10
+
+
+class Fit(NamedTuple):
+    """`singular` are of the centred X, where they are known."""
+
+    weights: np.ndarray
+    mean: np.ndarray
+    rank: int | None = None
+    singular: np.ndarray | None = None
+    n_iter: np.ndarray | None = None
+
+
+def _forces(data: Data, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the centred features times the weighted residuals."""
+    rows, origin = data.rows, mean[: len(weights)]
+    pulls = data.targets - mean[len(weights) :]
+    pulls -= linear_scores(rows, weights.T.copy(), np.zeros(weights.shape[1]), data.n_jobs, origin)
+    if len(data.weights):
+        pulls *= data.weights[:, None]
+    return np.array([combine_rows(rows, own, origin, data.n_jobs) for own in pulls.T.copy()]).T
+
+
+def _exact_forces(data: Data, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Like `_forces`, in the widest floats there are."""
+    width, centre = len(weights), mean.astype(np.longdouble)
+
+    def work(part: slice) -> np.ndarray:
+        block = as_dense(row_window(data.rows, part)) - centre[:width]
+        pulls = data.targets[part] - centre[width:] - block @ weights
+        return block.T @ (pulls * data.weights[part, None] if len(data.weights) else pulls)
+
+    blocks = split(len(data.targets), 10 * weights.size, at_most=2**16 // width + 1)
+    return sum_blocks(work, blocks, data.n_jobs).astype(float)
+
+
+def _refined(data: Data, factor: Factor, ridge: float) -> np.ndarray:
+    weights, error = factor.inverse @ factor.reduced, factor.error
+    is_grave = error > _GRAVE and factor.scatter.dtype == np.float64
+    for _ in range(_MOST_REFINEMENTS):
+        if error <= _GOALS[data.rows.dtype.itemsize]:
+            break
+        forces = (_exact_forces if is_grave else _forces)(data, factor.scatter.mean, weights)
+        weights = weights + factor.inverse @ (factor.inverse.T @ (forces - ridge * weights))
+        error *= 100 * factor.error
+    return weights
+
+
+def _positive(root: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    sizes = np.linalg.norm(root, axis=0)
+    sizes[sizes == 0] = 1
+    if not len(root):
+        return np.zeros((len(sizes), goals.shape[1]))
+    return np.array(
+        [nnls(root / sizes, own, maxiter=30 * len(sizes))[0] / sizes for own in goals.T]
+    ).T
+
+
+def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
+    allowed = _GOALS[data.rows.dtype.itemsize] * 100 if is_positive else np.inf
+    factor = factorise(data, data.first_scatter(), ridge, allowed)
+    weights = (
+        _positive(factor.root, factor.reduced) if is_positive else _refined(data, factor, ridge)
+    )
+    singular = np.zeros(min(data.rows.shape))
+    if len(factor.root) and not ridge:
+        singular[: len(factor.root)] = svdvals(factor.root, check_finite=False)[: len(singular)]
+    return Fit(weights, factor.scatter.mean, len(factor.root), singular)
+
+
+def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
+    """Solve through the products of the rows, or if those are ill conditioned, on a copy of X."""
+    matrix, roots, goals = columns.matrix, columns.roots, columns.goals(data)
+    products, rank = matrix.among_rows(), np.count_nonzero(roots) - data.is_centred
+    # Centring and weights of 0 leave directions that nothing lies along.
+    filler, unit = products.trace() / len(roots), roots / np.linalg.norm(roots)
+    filled = products + filler * data.is_centred * unit[:, None] * unit
+    filled.flat[:: len(roots) + 1] += ridge + filler * (roots == 0)
+    size = np.abs(filled).sum(axis=0).max()
+    upper, has_failed = lapack.dpotrf(filled.T, overwrite_a=True)
+    if not has_failed and lapack.dpocon(upper, size)[0] > 1e-8:
+        weights, singular = (
+            matrix.mixed(cho_solve((upper, False), goals, check_finite=False).T).T,
+            None,
+        )
+        if not ridge:
+            singular = np.sqrt(np.maximum(np.linalg.eigvalsh(products)[::-1], 0))
+            singular[rank:] = 0
+        return Fit(weights, columns.mean, rank, singular)
+    left, values, right = np.linalg.svd(matrix.copy(), full_matrices=False)
+    is_kept = values > values[0] * 2e-16 * len(values) ** 0.5 * 8
+    factors = np.divide(values, values**2 + ridge, out=np.zeros(len(values)), where=is_kept)
+    return Fit(right.T @ (factors[:, None] * (left.T @ goals)), columns.mean, is_kept.sum(), values)
+
+
+def _iterative(data: Data, columns: Columns, ridge: float, tol: float, max_iter: int | None) -> Fit:
+    (n_rows, width), matrix = data.rows.shape, columns.matrix
+    sizes = np.sqrt(columns.squares[:width] + ridge)
+    # Scaling changes which of equally good weights are shortest, so it waits until it is needed.
+    used = sizes[sizes > 0] if sizes.any() else np.ones(1)
+    scales = (
+        1 / np.where(sizes > 0, sizes, 1)
+        if used.max() > 1e3 * np.median(used) or used.min() < 1e-3 * np.median(used)
+        else np.ones(width)
+    )
+    damping = ridge**0.5 * scales
+    operator = LinearOperator(
+        (n_rows + width, width),
+        lambda vector: np.append(matrix.times(vector * scales), damping * vector),
+        lambda vector: matrix.combined(vector[:n_rows]) * scales + damping * vector[n_rows:],
+        dtype=np.float64,
+    )
+    options = {
+        "atol": tol / 100,
+        "btol": tol / 100,
+        "conlim": 0,
+        "iter_lim": max_iter or 10 * width + 1000,
+    }
+    found = [lsqr(operator, np.append(own, 0 * sizes), **options) for own in columns.goals(data).T]
+    if any(own[1] == 7 for own in found):
+        message = f"The solver did not converge in {options['iter_lim']} iterations. Raise tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    weights = np.array([own[0] * scales for own in found]).T
+    return Fit(weights, columns.mean, n_iter=np.array([own[2] for own in found]))
+
+
+def least_squares(
+    data: Data, ridge: float, is_positive: bool, tol: float, max_iter: int | None
+) -> Fit:
+    """Return the shortest weights that minimise the squared errors plus `ridge` times theirs."""
+    (n_rows, width), is_sparse = data.rows.shape, isinstance(data.rows, Csr)
+    if is_narrow(data.rows) or (not is_sparse and width <= n_rows):
+        return _tall(data, ridge, is_positive)
+    columns = Columns.of(data)
+    if is_positive and not ridge and not is_sparse:
+        return Fit(_positive(columns.matrix.copy(), columns.goals(data)), columns.mean)
+    if is_positive:
+        penalty = Penalty.even(width, 0, ridge, True)
+        found = [
+            finish(Screened(data, columns, k, penalty, np.zeros(width), tol, max_iter or 1000))
+            for k in range(data.targets.shape[1])
+        ]
+        warn_of_trouble(found, "Raise max_iter or tol.")
+        return Fit(np.array([own.weights for own in found]).T, columns.mean)
+    return (
+        _iterative(data, columns, ridge, tol, max_iter)
+        if is_sparse
+        else _wide(data, columns, ridge)
+    )

@@ -1,0 +1,220 @@
+"""The logistic loss, with its forces and curvature.
+
+Parameters have a row for each class, or of two classes for the second: its weights, and last
+its score at the origin. The caller holds BLAS to one thread.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import in_steps, split, sum_blocks
+from .._core.jit import generic, kernel
+from .._core.memory import frozen
+from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_width, row_window, take
+from .._linalg.moments import is_narrow, moments, typical_row
+from .._linalg.products import add_row
+from .._linalg.scoring import (
+    SCORES,
+    SHARES,
+    ByColumn,
+    Linear,
+    Model,
+    RowWise,
+    Workspace,
+    fill_scores,
+    normalise,
+    score,
+    scoring_cost,
+)
+from .._linalg.turned import (
+    SPAN,
+    add_products,
+    capacity,
+    fill_weights,
+    turn_back,
+    whole_spans,
+)
+
+
+@generic
+def _add_forces(
+    model: Linear,
+    rows: Rows,
+    start: int,
+    count: int,
+    space: Workspace,
+    pulls: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    add_products(space.scores, space.block, count, False, out)
+
+
+@_add_forces.register
+def _add_row_wise(
+    model: RowWise,
+    rows: Rows,
+    start: int,
+    count: int,
+    space: Workspace,
+    pulls: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for k in range(len(out)):
+        for r in range(count):
+            add_row(rows, simd.natural(start + r), model.origin, space.scores[k, r], out[k])
+
+
+@_add_forces.register
+def _add_by_column(
+    model: ByColumn,
+    rows: Csr,
+    start: int,
+    count: int,
+    space: Workspace,
+    pulls: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    turn_back(space.scores, 0, count, pulls)
+    for r in range(count):
+        first, stop = entry_range(rows, simd.natural(start + r))
+        for k in range(0, out.shape[1], 8):
+            own = simd.load_within(pulls, (r, k), 8)
+            for position in range(first, stop):
+                column, value = entry(rows, start + r, position)
+                simd.store_within(
+                    out, (column, k), simd.fma(own, value, simd.load_within(out, (column, k), 8))
+                )
+
+
+@kernel
+def _evaluate(
+    model: Model, rows: Rows, codes: np.ndarray, weights: np.ndarray, first: int, stop: int,
+    space: Workspace, pulls: np.ndarray, forces: np.ndarray, lifts: np.ndarray,
+) -> float:  # fmt: skip
+    scores, n_lines, loss = space.scores, len(model.offsets), 0.0
+    # Of two classes, the first has the line after the second's. Then come spare lines.
+    flip, own, chosen = int(n_lines == 1), scores[len(scores) - 1], scores[len(scores) - 2]
+    for start in range(first, stop, capacity(scores)):
+        count = simd.minimum(stop - start, capacity(scores))
+        fill_scores(model, rows, start, count, space)
+        for r in range(0, whole_spans(count) * flip, SPAN):
+            simd.store(scores, (1, r), simd.broadcast(0.0, SPAN))
+        for r in range(count):
+            chosen[r] = scores[simd.natural(codes[simd.natural(start + r)] ^ flip), r]
+        fill_weights(weights, codes[:0], start, count, own)
+        normalise(scores, n_lines + flip, count, False, space.totals)
+        for r in range(count):
+            scores[simd.natural(codes[simd.natural(start + r)] ^ flip), r] -= 1
+        losses = simd.broadcast(0.0, SPAN)
+        for r in range(0, whole_spans(count), SPAN):
+            gaps = simd.load(space.totals, r, SPAN) - simd.load(chosen, r, SPAN)
+            losses = simd.fma(gaps, simd.load(own, r, SPAN), losses)
+        loss += simd.lane_sum(losses)
+        for k in range(n_lines):
+            sums = simd.broadcast(0.0, SPAN)
+            for r in range(0, whole_spans(count), SPAN):
+                values = simd.load(scores, (k, r), SPAN) * simd.load(own, r, SPAN) * -1.0
+                simd.store(scores, (k, r), values)
+                sums = sums + values
+            lifts[k] += simd.lane_sum(sums)
+        _add_forces(model, rows, start, count, space, pulls, forces)
+    return loss
+
+
+class Likelihood:
+    """Weighted rows and their classes. Empty `weights` are 1 for each."""
+
+    def __init__(
+        self, rows: Rows, codes: np.ndarray, weights: np.ndarray, n_classes: int,
+        has_intercept: bool, n_jobs: int | None, origin: np.ndarray | None = None,
+    ) -> None:  # fmt: skip
+        self.rows, self.codes, self.weights = rows, frozen(codes), frozen(weights)
+        self.n_classes, self.has_intercept, self.n_jobs = n_classes, has_intercept, n_jobs
+        self.shape = 1 if n_classes == 2 else n_classes, rows.shape[1] + 1
+        # Only a turned block can take sparse rows less an origin.
+        self._is_turned = is_narrow(rows) if isinstance(rows, Csr) else n_classes > 2
+        if origin is None:
+            is_shifted = has_intercept and (self._is_turned or not isinstance(rows, Csr))
+            origin = typical_row(rows, weights) if is_shifted else np.zeros(rows.shape[1])
+        self.origin = origin
+        self._is_turned &= not isinstance(rows, Csr) or bool(origin.any())
+        self.cost = scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
+
+    def sample(self, stride: int) -> "Likelihood":
+        """Return every so many rows, weighted to stand for all."""
+        if stride == 1:
+            return self
+        picks = np.arange(0, len(self.codes), stride)
+        weights = stride * (self.weights[picks] if len(self.weights) else np.ones(len(picks)))
+        terms = self.n_classes, self.has_intercept, self.n_jobs, self.origin
+        return Likelihood(take(self.rows, picks), self.codes[picks], weights, *terms)
+
+    def _model(self, parameters: np.ndarray) -> Model:
+        kind: Any = Linear if self._is_turned else RowWise if len(parameters) == 1 else ByColumn
+        weights = parameters[:, :-1].T if kind is ByColumn else parameters[:, :-1]
+        return kind(*map(frozen, (parameters[:, -1].copy(), self.origin, weights.copy())))
+
+    def scores(self, parameters: np.ndarray) -> np.ndarray:
+        return score(self._model(parameters), self.rows, SCORES, self.n_jobs)
+
+    def evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss, and minus its gradient."""
+        model, k = self._model(parameters), len(parameters)
+        data = model, self.rows, self.codes, self.weights
+
+        def work(part: slice) -> np.ndarray:
+            space, out = Workspace.of(model, part.stop - part.start), np.zeros(parameters.size + 1)
+            pulls = np.empty((capacity(space.scores), k))
+            sums = out[: -k - 1].reshape(model.weights.shape), out[-k - 1 : -1]
+            for step in in_steps(part, self.cost):
+                out[-1] += _evaluate(*data, step.start, step.stop, space, pulls, *sums)
+            return out
+
+        at_least = int(8 * self.shape[1] / row_width(self.rows))
+        total = sum_blocks(work, split(len(self.codes), self.cost, at_least=at_least), self.n_jobs)
+        forces, slopes = np.empty(self.shape), total[: -k - 1].reshape(model.weights.shape)
+        forces[:, :-1] = slopes.T if isinstance(model, ByColumn) else slopes
+        forces[:, -1] = total[-k - 1 : -1] * self.has_intercept
+        return float(total[-1]), forces
+
+    def _weighed(self, values: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+        return values * self.weights[part] if len(self.weights) else values
+
+    def bends(self, parameters: np.ndarray) -> np.ndarray:
+        """Return each row's curvature, on average over the directions among classes."""
+        if len(parameters) == 1:
+            odds = np.exp(-np.minimum(np.abs(self.scores(parameters)[:, 0]), 200))
+            return self._weighed(odds / (1 + odds) ** 2)
+        shares = score(self._model(parameters), self.rows, SHARES, self.n_jobs)
+        spreads = np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16)
+        return self._weighed(spreads / (self.n_classes - 1))
+
+    def shared_curvature(self, parameters: np.ndarray) -> np.ndarray:
+        """Return one class's block of the Hessian, were all classes alike."""
+        matrix = moments(self.rows, self.bends(parameters), self.origin, self.n_jobs)
+        matrix[-1] = matrix[:, -1] = matrix[-1] * self.has_intercept
+        return matrix
+
+    def curvature(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the Hessian."""
+        (k, width), model = self.shape, self._model(parameters)
+        if k == 1:
+            return self.shared_curvature(parameters)
+
+        def work(part: slice) -> np.ndarray:
+            rows, design = row_window(self.rows, part), np.empty((width, part.stop - part.start))
+            design[:-1], design[-1] = (as_dense(rows) - self.origin).T, self.has_intercept
+            roots = np.sqrt(self._weighed(np.ones(design.shape[1]), part))
+            shares = np.maximum(score(model, rows, SHARES, 1).T, 1e-100, order="C") * roots
+            lines = (shares[:, None] * design).reshape(k * width, -1)
+            return lines @ lines.T
+
+        size = k * width
+        blocks = split(len(self.codes), size * (1 + 0.02 * size), at_most=2**17 // size + size)
+        pairs, own = sum_blocks(work, blocks, self.n_jobs).reshape(k, width, k, width), np.arange(k)
+        # A class's own block is the sum of those with the others, which takes no subtraction.
+        pairs[own, :, own] = 0
+        pairs[own, :, own] = -pairs.sum(axis=2)
+        return -pairs.reshape(size, size)

@@ -1,0 +1,151 @@
+"""Half the weighted squared error plus an elastic-net penalty, for one target.
+
+A fit ends when its duality gap is a small share of `tol` times the targets' own squares, or
+when no weight can gain more than rounding. The caller holds BLAS to one thread.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.rows import Csr
+from .._linalg.factor import Data, Scatter
+from .._linalg.products import combine_rows
+from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
+from .._linalg.wide import Columns
+
+_GAP_SHARE = 1e-3
+_ROUNDING = 1e-22
+_FIRST_SET, _MOST_IN_MATRIX = 32, 1500
+
+
+class Solution(NamedTuple):
+    """`trouble` is why it may not be optimal."""
+
+    weights: np.ndarray
+    gap: float
+    n_iter: int
+    trouble: str | None
+
+
+def _gap(penalty: Penalty, weights: np.ndarray, forces: np.ndarray, squares: float) -> float:
+    """Return the duality gap, given the forces and the sum of squares of the residuals."""
+    l1, l2, net = penalty.l1[0], penalty.l2[0], forces - penalty.l2 * weights
+    pushes, bound = (forces if penalty.is_positive else np.abs(forces)), np.inf
+    if l2:
+        bound = (
+            penalty.value(weights)
+            - forces @ weights
+            + (np.maximum(pushes - l1, 0) ** 2).sum() / (2 * l2)
+        )
+    peak = (net if penalty.is_positive else np.abs(net)).max()
+    share = l1 / peak if peak > l1 else 1
+    squares += l2 * weights @ weights
+    return max(
+        min(
+            bound,
+            (1 - share) ** 2 * squares / 2 + l1 * np.abs(weights).sum() - share * net @ weights,
+        ),
+        0,
+    )
+
+
+class _Solver:
+    def __init__(
+        self, penalty: Penalty, start: np.ndarray, own_squares: float, tol: float, max_iter: int
+    ) -> None:
+        self._penalty, self._weights, self._own_squares = penalty, start, own_squares
+        self._allowed, self._max_iter = _GAP_SHARE * tol * own_squares, max_iter
+        self._gap, self._n_iter, self._has_converged = np.inf, 0, False
+
+    def solution(self) -> Solution:
+        """Return the weights as they stand."""
+        is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
+        trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
+        return Solution(self._weights.copy(), self._gap, self._n_iter, trouble)
+
+
+class OnScatter(_Solver):
+    """For tall data, of which the scatter says all."""
+
+    def __init__(
+        self,
+        scatter: Scatter,
+        target: int,
+        penalty: Penalty,
+        start: np.ndarray,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        width = len(start)
+        self._matrix, line = scatter.matrix[:width, :width].copy(), scatter.matrix[width + target]
+        super().__init__(penalty, start, line[width + target], tol, max_iter)
+        self._pulls = line[:width]
+
+    def advance(self) -> bool:
+        """Do a round, and tell whether the problem is finished."""
+        weights, enough = self._weights, 1e-6 * self._allowed + _ROUNDING * self._own_squares
+        forces = self._pulls - self._matrix @ weights
+        self._has_converged = minimise_on_matrix(
+            self._matrix, forces, weights, self._penalty, enough
+        )
+        squares = self._own_squares - weights @ (self._pulls + forces)
+        self._gap, self._n_iter = _gap(self._penalty, weights, forces, squares), self._n_iter + 1
+        self._has_converged |= self._gap <= self._allowed
+        return self._has_converged or self._n_iter >= self._max_iter
+
+
+class Screened(_Solver):
+    """For wide data: each round solves for the features in use and those that most want to be."""
+
+    def __init__(
+        self, data: Data, columns: Columns, target: int, penalty: Penalty, start: np.ndarray,
+        tol: float, max_iter: int,
+    ) -> None:  # fmt: skip
+        width = len(start)
+        super().__init__(penalty, start, columns.squares[width + target], tol, max_iter)
+        self._data, self._columns, self._goals = data, columns, columns.goals(data)[:, target]
+        bends = columns.squares[:width] + penalty.l2
+        self._scales = np.where(bends > 0, bends, np.inf) ** -0.5
+        self._residuals = self._goals - columns.matrix.times(start) if start.any() else self._goals
+
+    def _choose(self, urges: np.ndarray) -> np.ndarray:
+        n_used = np.count_nonzero(self._weights)
+        size = min(n_used + max(n_used, _FIRST_SET), len(urges))
+        urges[self._weights != 0] = np.inf
+        return np.sort(urges.argpartition(-size)[-size:])
+
+    def _solve(self, chosen: np.ndarray, forces: np.ndarray) -> None:
+        rows, (_, roots, mean, _) = self._data.rows, self._columns
+        own, penalty = self._weights[chosen], self._penalty.of(chosen)
+        if isinstance(rows, Csr) or len(chosen) > _MOST_IN_MATRIX:
+            columns, pulls = columns_of(rows, chosen), self._residuals * roots
+            minimise_on_columns(columns, roots**2, pulls, own, penalty, self._data.is_centred, 1e-3)
+            scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
+            scores = (scores - own @ mean[chosen]) * roots
+        else:
+            block = (rows.take(chosen, axis=1) - mean[chosen]) * roots[:, None]
+            enough = (
+                min(1e-4 * self._gap, 1e-2 * self._allowed) * 1e-3 + _ROUNDING * self._own_squares
+            )
+            minimise_on_matrix(block.T @ block, forces[chosen], own, penalty, enough)
+            scores = block @ own
+        self._weights[chosen], self._residuals = own, self._goals - scores
+
+    def advance(self) -> bool:
+        """Do a round, and tell whether the problem is finished."""
+        penalty, forces = self._penalty, self._columns.matrix.combined(self._residuals)
+        self._gap = _gap(penalty, self._weights, forces, self._residuals @ self._residuals)
+        gain = (penalty.excess(self._weights, forces) * self._scales).max() ** 2
+        # Without a penalty there is no gap to go by.
+        enough = _ROUNDING * self._own_squares + 1e-5 * self._allowed * (
+            not penalty.l1[0] + penalty.l2[0]
+        )
+        self._has_converged = self._gap <= self._allowed or gain <= enough
+        if self._has_converged or self._n_iter >= self._max_iter:
+            return True
+        pushes = forces if penalty.is_positive else np.abs(forces)
+        urges = np.where(self._scales > 0, (pushes - penalty.l1) * self._scales, -np.inf)
+        self._solve(self._choose(urges), forces)
+        self._n_iter += 1
+        return False

@@ -1,0 +1,207 @@
+"""Logistic regression with an L2 penalty or none.
+
+Quasi-Newton steps (Nocedal, 1980) start from a curvature that is cheap beside the passes they
+save: the Hessian, of a sample if there are many rows; for many parameters, one block for all
+classes; and for many features, its diagonal. It is renewed when progress slows, so with few
+features this is Newton's method, to which their scales make no difference.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._core.solving import finish
+from .._core.threads import checkpoint
+from .._linalg.moments import is_narrow
+from .._linalg.proximal import solve_roughly
+from .._linalg.spread import spread
+from ._likelihood import Likelihood
+
+MOST_IN_HESSIAN = 700
+_ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
+_MEMORY, _MOST_STEPS = 10, 25
+# A step is slow if it leaves this share of what there was to gain.
+_SLOW = 0.02
+Inverse = Callable[[np.ndarray], np.ndarray]
+
+
+class Solution(NamedTuple):
+    """`trouble` is why it may not be optimal."""
+
+    parameters: np.ndarray
+    n_iter: int
+    trouble: str | None
+
+
+def _inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
+    matrix = matrix + np.diag(ridges)
+    while (factor := solve_roughly(matrix)) is None:
+        if not np.isfinite(matrix).all():
+            raise ValueError("The objective overflows. Scale X, or lower C.")
+        matrix.flat[:: len(matrix) + 1] *= 1.001
+    scales, upper = factor
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        sides = forces.reshape(-1, len(scales)) * scales
+        return (lapack.dpotrs(upper, sides.T)[0].T * scales).reshape(forces.shape)
+
+    return solve
+
+
+def _diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
+    ((total,),), (mean,), (squares,) = spread(
+        likelihood.rows, likelihood.bends(parameters), likelihood.n_jobs
+    )
+    if not likelihood.has_intercept:
+        mean, squares = 0 * mean, squares + total * mean**2
+    # Rare words are correlated, so their diagonal overstates the curvature.
+    bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
+    inverses = 1 / np.where(bends > 0, bends, np.inf)
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        step = np.empty(forces.shape)
+        np.multiply(forces[:, :-1] - forces[:, -1:] * mean, inverses, out=step[:, :-1])
+        step[:, -1] = forces[:, -1] / total - step[:, :-1] @ mean
+        return step
+
+    return solve
+
+
+def prior_parameters(likelihood: Likelihood) -> np.ndarray:
+    """Return the best parameters that have no weights."""
+    weights, parameters = likelihood.weights, np.zeros(likelihood.shape)
+    totals = np.bincount(likelihood.codes, weights if len(weights) else None, likelihood.n_classes)
+    logs = np.log(totals) * likelihood.has_intercept
+    parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    return parameters
+
+
+class Smooth:
+    """Minimises the loss plus `ridge` times half the squared weights, from `start`."""
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        ridge: float,
+        start: np.ndarray | None,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        self._likelihood, self._ridge, self._max_iter = likelihood, ridge, max_iter
+        (k, width), n_rows, self._tol = likelihood.shape, len(likelihood.codes), max(tol, 1e-7)
+        self._ridges = np.append(np.full(width - 1, ridge), 0)
+        self._is_narrow = is_narrow(likelihood.rows)
+        self._is_exact = self._is_narrow and (k == 1 or k * width <= MOST_IN_HESSIAN)
+        size = k * width if self._is_exact else width
+        # What the curvature of all rows costs, in passes.
+        self._price = 1 + size * (1 + 0.012 * size) / likelihood.cost if self._is_narrow else 2
+        fewest = max(_ROWS_PER_PARAMETER * size, _FEWEST_ROWS)
+        self._stride = max(min(n_rows // fewest, int(4 * self._price)), 1) if self._is_narrow else 1
+        self._history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
+        self._n_iter, self._has_converged, self._is_stuck = 0, False, False
+        self._parameters = self._head_start() if start is None else start
+        self._objective, self._forces = self._measure(self._parameters)
+
+    def _head_start(self) -> np.ndarray:
+        """Return the optimum of a sample, if it is sound and better than no weights."""
+        whole = self._likelihood
+        prior = prior_parameters(whole)
+        if (stride := len(whole.codes) // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)) < 4:
+            return prior
+        part, other = whole.sample(min(stride, 32) | 1), whole.sample((min(stride, 32) | 1) + 2)
+        if not part.weights.any():
+            return prior
+        found = finish(Smooth(part, self._ridge, prior, 1e-2, 10)).parameters
+        return found if other.evaluate(found)[0] < other.evaluate(prior)[0] else prior
+
+    def _measure(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, forces = self._likelihood.evaluate(parameters)
+        if self._ridge:
+            springs = self._ridges * parameters
+            loss, forces = (
+                loss + np.vdot(springs, parameters) / 2,
+                np.subtract(forces, springs, forces),
+            )
+        return loss, forces
+
+    def _renew(self) -> Inverse:
+        if not self._is_narrow:
+            return _diagonal_inverse(self._likelihood, self._parameters, self._ridge)
+        part = self._likelihood.sample(self._stride | 1)
+        matrix = (part.curvature if self._is_exact else part.shared_curvature)(self._parameters)
+        is_unseen = (matrix.diagonal() == 0) & self._forces.reshape(-1, len(matrix)).any(axis=0)
+        if self._stride > 1 and is_unseen.any():
+            self._stride //= 4
+            return self._renew()
+        return _inverse_of(matrix, np.resize(self._ridges, len(matrix)))
+
+    def _direction(self, inverse: Inverse) -> np.ndarray:
+        forces, shares = self._forces.copy(), []
+        for step, change, bend in reversed(self._history):
+            shares.append(np.vdot(step, forces) / bend)
+            forces -= shares[-1] * change
+        direction = inverse(forces)
+        if self._history and not self._is_exact:
+            _, change, bend = self._history[-1]
+            direction *= bend / np.vdot(change, inverse(change))
+        for (step, change, bend), share in zip(self._history, reversed(shares), strict=True):
+            direction += (share - np.vdot(change, direction) / bend) * step
+        # Adding the same to every class changes only the penalty.
+        return direction - direction.mean(axis=0) if len(direction) > 1 else direction
+
+    def _go_along(self, direction: np.ndarray, slope: float) -> bool:
+        """Take the longest of ever shorter steps that gains, and tell whether any did."""
+        length = 1.0
+        for _ in range(40):
+            objective, forces = self._measure(parameters := self._parameters + length * direction)
+            gain = self._objective - objective
+            if gain > 1e-4 * length * slope:
+                step, change = length * direction, self._forces - forces
+                if (bend := float(np.vdot(step, change))) > 0:
+                    self._history.append((step, change, bend))
+                self._parameters, self._objective, self._forces = parameters, objective, forces
+                return True
+            best = length * slope / (2 * (length * slope - gain))
+            length *= min(best, 0.5) if best > 0.1 else 0.1
+        return False
+
+    def advance(self) -> bool:
+        """Renew the curvature and take steps with it. Tell whether the problem is finished."""
+        if self._n_iter >= self._max_iter:
+            return True
+        self._n_iter += 1
+        inverse, before = self._renew(), np.inf
+        if self._is_exact:
+            self._history.clear()
+        for n_steps in range(_MOST_STEPS):
+            checkpoint()
+            slope = float(np.vdot(direction := self._direction(inverse), self._forces))
+            if slope <= self._tol**2 * max(self._objective, 1e-6) * (1 if self._is_exact else 0.1):
+                self._has_converged = True
+                self._parameters = self._parameters + direction * self._is_exact
+                return True
+            if (
+                self._is_exact
+                and slope > _SLOW * before
+                and n_steps >= self._price / (self._stride | 1)
+            ):
+                break
+            if not self._go_along(direction, before := slope):
+                self._is_stuck = self._stride <= 1 and not self._history and not n_steps
+                self._has_converged = slope <= 1e-11 * self._objective
+                self._history.clear()
+                self._stride = 1
+                return self._is_stuck or self._has_converged
+        self._stride //= 1 + (self._n_iter > 2)
+        return False
+
+    def solution(self) -> Solution:
+        """Return the parameters as they stand."""
+        trouble = (
+            f"it reached max_iter={self._max_iter}" if self._n_iter >= self._max_iter else None
+        )
+        trouble = "it stopped making progress" if self._is_stuck else trouble
+        return Solution(self._parameters, self._n_iter, None if self._has_converged else trouble)

@@ -1,0 +1,109 @@
+"""A Gaussian mixture and its data, as EM sees them. The caller holds BLAS to one thread."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.blocks import sum_blocks
+from .._core.memory import frozen
+from .._linalg.spread import spread
+from .._linalg.turned import mirrored
+from ._gaps import Posterior, gappy_blocks
+from ._parameters import KINDS, Parameters, roots_of
+from ._statistics import expect_complete, moments_shape
+
+_FLOOR = 1e-6
+
+
+class Statistics(NamedTuple):
+    """Moments as `_statistics.py` describes them, and the means that they are taken about."""
+
+    centres: np.ndarray
+    moments: np.ndarray
+
+
+def _filled(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a copy with a typical value of its column in each gap."""
+    filled = rows.copy()
+    for j, column in enumerate(rows.T):
+        there = column[(column == column) & (weights > 0)]
+        if not len(there):
+            raise ValueError(f"Column {j} of X is all NaN. Drop it.")
+        filled[column != column, j] = np.median(there)
+    return frozen(filled)
+
+
+class Gaussians:
+    """Weighted rows, which may have gaps. `filled` has none, and serves to start from."""
+
+    def __init__(
+        self, rows: np.ndarray, weights: np.ndarray, has_gaps: bool, kind: str, n_components: int,
+        reg_covar: float | None, n_jobs: int | None,
+    ) -> None:  # fmt: skip
+        self._rows, self.weights, self._kind, self._n_jobs = rows, weights, kind, n_jobs
+        self.filled = _filled(rows, weights) if has_gaps else rows
+        self._blocks = gappy_blocks(rows, n_components) if has_gaps else []
+        is_whole = ~np.isnan(rows).any(axis=1) if has_gaps else slice(None)
+        self._complete = frozen(rows[is_whole]), frozen(weights[is_whole])
+        ((self._total,),), (self.mean,), (squares,) = spread(self.filled, weights, n_jobs)
+        variances = (squares.mean() if kind == "spherical" else squares) / self._total
+        # A constant column cannot be swamped.
+        self._floors = _FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
+        self._floors = self._floors if reg_covar is None else np.asarray(reg_covar)
+
+    def expect(self, parameters: Parameters) -> tuple[Statistics, float]:
+        """Return the expected statistics, and the mean log-likelihood."""
+        model, sums = parameters.densities(), []
+        if len(self._complete[0]):
+            sums.append(expect_complete(model, *self._complete, self._n_jobs))
+
+        def work(picks: np.ndarray) -> np.ndarray:
+            return Posterior(model, self._rows[picks]).statistics(self.weights[picks])
+
+        total = np.sum(
+            sums + ([sum_blocks(work, self._blocks, self._n_jobs)] if self._blocks else []), axis=0
+        )
+        return Statistics(model.means, total[:-1].reshape(moments_shape(model))), total[
+            -1
+        ] / self._total
+
+    def start(self, centres: np.ndarray, shares: Iterable[np.ndarray]) -> Parameters:
+        """Return the parameters of components that lie near `centres` and have these shares."""
+        moments, width = [], centres.shape[1]
+        unit = np.eye(width) if self._kind in KINDS[:2] else np.ones(1)
+        kind = "tied" if self._kind in KINDS[:2] else "spherical"
+        for centre, own in zip(centres, shares, strict=True):
+            model = Parameters(kind, np.ones(1), centre[None], unit, unit).densities()
+            picks = own.nonzero()[0]
+            data = (
+                (self.filled, own)
+                if 2 * len(picks) > len(own)
+                else (self.filled[picks], own[picks])
+            )
+            sums = np.zeros(np.prod(moments_shape(model)) + 1)
+            if len(picks):
+                sums = expect_complete(model, *map(frozen, data), self._n_jobs)
+            moments.append(sums[:-1].reshape(moments_shape(model)[1:]))
+        return self.maximise(Statistics(centres.astype(float), np.array(moments)))
+
+    def maximise(self, statistics: Statistics) -> Parameters:
+        """Return the parameters that are best for some statistics."""
+        (centres, moments), kind = statistics, self._kind
+        is_diagonal, d = kind in KINDS[2:], centres.shape[1]
+        totals = np.maximum(moments[:, -1, -1], 1e-150 * self._total)
+        shifts = (moments[:, 1] if is_diagonal else moments[:, d, :d]) / totals[:, None]
+        if is_diagonal:
+            covariances = np.maximum(moments[:, 0] / totals[:, None] - shifts**2, 0)
+            covariances = (
+                covariances if kind == "diag" else covariances.mean(axis=1)
+            ) + self._floors
+        else:
+            seconds = mirrored(moments[:, :d, :d]) / totals[:, None, None]
+            covariances = seconds - shifts[:, :, None] * shifts[:, None]
+            # Beside a large variance, a floor can be less than rounding.
+            covariances += np.eye(d) * (self._floors + 4e-16 * d * seconds * self._floors.any())
+            covariances = covariances if kind == "full" else np.average(covariances, 0, totals)
+        return Parameters(
+            kind, totals / totals.sum(), centres + shifts, covariances, roots_of(kind, covariances)
+        )

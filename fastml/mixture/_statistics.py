@@ -1,0 +1,96 @@
+"""The E step on complete rows: shares and moments in one pass, about each component's mean.
+
+Moments are of (row - mean, 1), weighted by the component's share of the row. With diagonal
+covariances they are three lines: the squares, the sums and the total.
+"""
+
+import numpy as np
+
+from .._core import simd
+from .._core.blocks import in_steps, split, sum_blocks
+from .._core.jit import generic, kernel
+from .._linalg.gaussians import Diagonal, Full
+from .._linalg.scoring import Workspace, fill_scores, normalise, scoring_cost
+from .._linalg.turned import (
+    EVERY,
+    SPAN,
+    add_products,
+    capacity,
+    fill_weights,
+    scale_line,
+    take_roots,
+    whole_spans,
+)
+
+
+@generic
+def _add_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
+    width = len(model.origin)
+    roots = space.spare[width]
+    take_roots(space.scores[k], count, roots)
+    for j in range(width):
+        scale_line(space.block[j], model.means[k, j], roots, count, space.spare[j])
+    add_products(space.spare, space.spare, count, True, out)
+
+
+@_add_moments.register
+def _add_powers(model: Diagonal, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
+    for j in range(len(model.origin)):
+        squares = sums = total = simd.broadcast(0.0, 16)
+        for r in range(0, whole_spans(count), 16):
+            gaps = simd.load(space.block, (j, r), 16) - model.means[k, j]
+            shares = simd.load(space.scores, (k, r), 16)
+            terms = gaps * shares
+            squares, sums, total = simd.fma(terms, gaps, squares), sums + terms, total + shares
+        out[0, j] += simd.lane_sum(squares)
+        out[1, j] += simd.lane_sum(sums)
+        out[2, j] += simd.lane_sum(total)
+
+
+@kernel
+def _expect(
+    model: Diagonal | Full, rows: np.ndarray, weights: np.ndarray, first: int, stop: int,
+    space: Workspace, out: np.ndarray,
+) -> float:  # fmt: skip
+    own, logs = space.scores[len(out)], simd.broadcast(0.0, SPAN)
+    for start in range(first, stop, capacity(space.scores)):
+        count = simd.minimum(stop - start, capacity(space.scores))
+        fill_scores(model, rows, start, count, space)
+        normalise(space.scores, len(out), count, False, space.totals)
+        fill_weights(weights, EVERY, start, count, own)
+        for r in range(0, whole_spans(count), SPAN):
+            logs = simd.fma(simd.load(space.totals, r, SPAN), simd.load(own, r, SPAN), logs)
+        for k in range(len(out)):
+            is_used = 0
+            for r in range(0, whole_spans(count), SPAN):
+                # Products of smaller shares would be subnormal, which is slow.
+                shares = simd.load(space.scores, (k, r), SPAN)
+                shares = simd.where(shares > 1e-100, shares * simd.load(own, r, SPAN), 0.0)
+                simd.store(space.scores, (k, r), shares)
+                is_used |= simd.bits(shares > 0.0)
+            if is_used:
+                _add_moments(model, k, count, space, out[k])
+    return simd.lane_sum(logs)
+
+
+def moments_shape(model: Diagonal | Full) -> tuple[int, int, int]:
+    """Return the shape of all components' moments."""
+    k, d = model.means.shape
+    return (k, 3, d) if isinstance(model, Diagonal) else (k, d + 1, d + 1)
+
+
+def expect_complete(
+    model: Diagonal | Full, rows: np.ndarray, weights: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """Return the moments, flat and sure only in their lower triangles, then the log-likelihood."""
+    shape, cost = moments_shape(model), 2 * scoring_cost(model, rows)
+
+    def work(part: slice) -> np.ndarray:
+        out, space = np.zeros(np.prod(shape) + 1), Workspace.of(model, part.stop - part.start)
+        for step in in_steps(part, cost):
+            out[-1] += _expect(
+                model, rows, weights, step.start, step.stop, space, out[:-1].reshape(shape)
+            )
+        return out
+
+    return sum_blocks(work, split(len(rows), cost, at_least=256, multiple=SPAN), n_jobs)

@@ -1,0 +1,164 @@
+"""What the naive Bayes classifiers share: learning by chunks, and answering from a scorer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .._core.arrays import as_array, as_numbers
+from .._core.estimator import Estimator
+from .._core.parameters import check_flag, refuse
+from .._core.rows import Rows
+from .._core.targets import given_weights, read_label_column
+from .._linalg.scoring import BEST, LOG_SHARES, SCORES, SHARES
+
+# Stands for the logarithm of 0, and unlike it can be multiplied by 0.
+IMPOSSIBLE = -1e6
+
+
+def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:
+    """Return probabilities that the user gave for the classes."""
+    values = np.array(as_numbers(prior, name), float)
+    if values.shape != (n_classes,) or not ((values >= 0).all() and 0 < values.sum() < np.inf):
+        raise refuse(name, prior, f"{n_classes} probabilities, one for each class")
+    return values
+
+
+def logarithm(values: np.ndarray) -> np.ndarray:
+    """Return logarithms, with no warning for 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+class Chunk:
+    """The classes, codes and weights of some rows. `earlier` is the model so far, or None."""
+
+    def __init__(self, y: Any, sample_weight: Any, classes: Any, earlier: Any) -> None:
+        self._given, self.earlier = (y, sample_weight, classes), earlier
+
+    def read(self, n_rows: int) -> None:
+        y, sample_weight, classes = self._given
+        self.classes, self.codes = read_label_column(y, n_rows)
+        self.weights = given_weights(sample_weight, n_rows)
+        if classes is not None:
+            places = {label: k for k, label in enumerate(classes.tolist())}
+            if unknown := [label for label in self.classes.tolist() if label not in places]:
+                raise ValueError(f"The labels {unknown} of y are not among the classes {classes}.")
+            own = np.array([places[label] for label in self.classes.tolist()], np.intp)
+            self.classes, self.codes = classes, own[self.codes]
+
+    def totals(self) -> np.ndarray:
+        """Return the weight of each class, with that of earlier chunks."""
+        weights = self.weights if len(self.weights) else None
+        own = np.bincount(self.codes, weights, len(self.classes)).astype(float)
+        return own + self.earlier.class_count_ if self.earlier else own
+
+
+class NaiveBayes(ClassifierMixin, Estimator):
+    """Base class. Scorers are made anew for each call, so that edits take effect."""
+
+    _fitted_attribute = "classes_"
+    classes_: np.ndarray
+    class_count_: np.ndarray
+
+    def _learn(self, X: Any, chunk: Chunk) -> Self:
+        raise NotImplementedError
+
+    def _answer(self, X: Any, wanted: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _read_chunk(self, X: Any, chunk: Chunk) -> tuple[Rows, Any]:
+        """Return the rows, and their schema unless it is known."""
+        rows, schema = (self._read_query(X), None) if chunk.earlier else self._read_training(X)[:2]
+        chunk.read(rows.shape[0])
+        return rows, schema
+
+    def _keep_learnt(self, schema: Any, chunk: Chunk, **attributes: Any) -> Self:
+        if chunk.earlier:
+            return self._update(**attributes)
+        return self._become_fitted(schema, classes_=chunk.classes, **attributes)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn each class's distribution.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            For `MultinomialNB` and `BernoulliNB` it may be sparse.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        return self._learn(X, Chunk(y, sample_weight, None, None))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a chunk of rows. The result is that of `fit` on all chunks.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like, default=None
+            Every label that will occur. The first call needs it.
+
+        Returns
+        -------
+        self
+        """
+        known = None if classes is None else np.unique(as_array(classes, "classes"))
+        if not self.__sklearn_is_fitted__():
+            if known is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return self._learn(X, Chunk(y, sample_weight, known, None))
+        if known is not None and not np.array_equal(known, self.classes_):
+            raise ValueError(
+                f"classes={known} is not the same as on the last call: {self.classes_}"
+            )
+        return self._learn(X, Chunk(y, sample_weight, self.classes_, self))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of each row of X."""
+        codes = self._answer(X, BEST)
+        return self.classes_.take(codes)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities of the classes, with a row for each row of X."""
+        return self._answer(X, SHARES)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of `predict_proba`, which do not underflow."""
+        return self._answer(X, LOG_SHARES)
+
+    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        """Return log P(class) + log P(row | class), for each row of X and each class."""
+        return self._answer(X, SCORES)
+
+
+class Smoothed(NaiveBayes):
+    """Base class of those that count."""
+
+    alpha: Any
+    force_alpha: bool
+    fit_prior: bool
+    class_prior: Any
+    class_log_prior_: np.ndarray
+
+    def _alphas(self, width: int) -> np.ndarray:
+        alphas = np.array(as_numbers(self.alpha, "alpha"), float)
+        if alphas.shape not in ((), (width,)) or not ((alphas >= 0) & (alphas < np.inf)).all():
+            raise refuse("alpha", self.alpha, "a number of at least 0, or one for each feature")
+        return alphas if check_flag("force_alpha", self.force_alpha) else np.maximum(alphas, 1e-10)
+
+    def _priors(self, totals: np.ndarray) -> dict[str, Any]:
+        shares = totals if check_flag("fit_prior", self.fit_prior) else np.ones(len(totals))
+        shares = shares / shares.sum()
+        if self.class_prior is not None:
+            shares = read_prior("class_prior", self.class_prior, len(totals))
+        return {"class_count_": totals, "class_log_prior_": logarithm(shares)}
+
+    def _offsets(self, n_classes: int) -> np.ndarray:
+        """Return a copy of the log priors, which kernels can trust to be so many."""
+        return np.full(n_classes, self.class_log_prior_, np.float64)

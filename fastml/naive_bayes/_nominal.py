@@ -1,0 +1,83 @@
+"""What CategoricalNB and MixedNB share: nominal columns, whose categories grow chunk by chunk."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.categories import code_column, in_order, number_values, recode
+from .._core.inputs import read_with_gaps
+from .._core.parameters import check_jobs
+from .._core.rows import dense_only
+from ._base import Chunk, Smoothed, logarithm
+from ._tables import Tables, tally
+
+
+class Nominal(Smoothed):
+    """Base class. `categories_` lists the values of each column that does not hold codes."""
+
+    categories_: dict[int, np.ndarray]
+    category_count_: list[np.ndarray]
+    feature_log_prob_: list[np.ndarray]
+    n_categories_: np.ndarray
+
+    def _model_width(self) -> int:
+        return len(self.feature_log_prob_)
+
+    def _read_levels(
+        self, X: Any, chunk: Chunk, columns: Any
+    ) -> tuple[np.ndarray, Any, dict[int, Any]]:
+        """Return rows with `columns` coded, their schema unless it is known, and the categories."""
+        levels = (
+            dict(self.categories_)
+            if chunk.earlier
+            else dict.fromkeys(sorted(columns), np.empty(0, object))
+        )
+
+        def code(j: int, column: Any, name: str) -> np.ndarray:
+            values, codes = number_values(column, name)
+            is_used = np.bincount(codes % len(values), minlength=len(values)) > 0
+            known = {None, *levels[j]}
+            new = {value for value, used in zip(values, is_used, strict=True) if used} - known
+            levels[j] = np.fromiter([*levels[j], *in_order(list(new))], object)
+            return recode(values, codes, levels[j])
+
+        coders: Any = {j: partial(code, j) for j in levels}
+        if chunk.earlier:
+            rows, schema = self._read_coded(X, coders)[0], None
+        else:
+            check_jobs(self.n_jobs)
+            rows, schema, _ = read_with_gaps(X, "X", self.n_jobs, coders)[0]
+        chunk.read(len(dense_only(rows, type(self).__name__)))
+        return rows, schema, levels
+
+    def _read_rows(self, X: Any) -> np.ndarray:
+        self._check_fitted()
+        coders = {j: partial(code_column, levels) for j, levels in self.categories_.items()}
+        return dense_only(self._read_coded(X, coders)[0], type(self).__name__)
+
+    def _counted(self, rows: np.ndarray, chunk: Chunk, sizes: np.ndarray) -> dict[str, Any]:
+        alphas, logs = np.resize(self._alphas(len(sizes)), len(sizes)), []
+        counts = tally(
+            rows,
+            chunk,
+            np.maximum(sizes, self.n_categories_) if chunk.earlier else sizes,
+            self.n_jobs,
+        )
+        for j, own in enumerate(counts):
+            if chunk.earlier:
+                own[:, : self.category_count_[j].shape[1]] += self.category_count_[j]
+            smoothed = own + alphas[j]
+            smoothed[~smoothed.any(axis=1)] = 1
+            logs.append(logarithm(smoothed / smoothed.sum(axis=1, keepdims=True)))
+        sizes = np.array([own.shape[1] for own in counts])
+        found = {"category_count_": counts, "feature_log_prob_": logs, "n_categories_": sizes}
+        return found | self._priors(chunk.totals())
+
+    def _tables(self) -> Tables:
+        return Tables.of(self._offsets(len(self.classes_)), self.feature_log_prob_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
