@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,10 +38,25 @@ def _fashion_mnist(kind="images-idx3", header=16):
     return np.frombuffer(content, np.uint8).reshape(70_000, -1)
 
 
-def _shuffled(name):
+def real_file(name):
+    """Return the path of a real data set."""
     if "FASTML_DATA" not in os.environ:
         pytest.skip("set FASTML_DATA to the folder of real data sets")
-    table = pd.read_csv(Path(os.environ["FASTML_DATA"]) / f"{TABLES[name]}.csv.gz")
+    return Path(os.environ["FASTML_DATA"]) / name
+
+
+def nist(name):
+    """Return the features, the targets and the certified coefficients of a NIST regression."""
+    text = gzip.decompress(real_file(f"nist/{name}.dat.gz").read_bytes()).decode()
+    certified = np.array(re.findall(r"^ +B\d+ +(\S+) +\S+\s*$", text, re.MULTILINE), float)
+    y, *columns = np.loadtxt(text.rpartition("Data:")[2].splitlines()[1:]).T
+    if len(columns) == 1:
+        columns = [columns[0] ** power for power in range(1, max(len(certified), 2))]
+    return np.transpose(columns), y, certified
+
+
+def _shuffled(name):
+    table = pd.read_csv(real_file(f"{TABLES[name]}.csv.gz"))
     return table.sample(frac=1, random_state=0)
 
 

@@ -53,6 +53,8 @@ def test_mixture(race, only, library, family, data, n, d, k):
         if library == "intelex":
             import daal4py
 
+            if data == "letter":
+                pytest.skip("em_gmm raises an error on it")
             method = daal4py.em_gmm(k, maxIterations=_ITERATIONS, accuracyThreshold=0.0)
             found = method.compute(X, weights[None], means, [covariance.copy() for _ in means])
             return found.weights[0], found.means, found.covariances

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 
-from .datasets import correlated, labelled, standardised
+from .datasets import correlated, labelled, nist, standardised
 
 TALL = [
     (1_000_000, 10, "float64"),
@@ -35,7 +35,8 @@ def _squares(model, X, y):
 @pytest.mark.parametrize("case", [*TALL, ("diamonds", None, "float64"), *WIDE], ids=str)
 @pytest.mark.parametrize("name", ["LinearRegression", "Ridge"])
 def test_least_squares(race, only, family, name, case):
-    only("scikit-learn", "intelex")
+    # intelex forms the products of all features, which on wide data takes it many minutes.
+    only("scikit-learn", *["intelex"] * (case not in WIDE))
     (X, y, title), model = _regression(case), getattr(family("linear_model"), name)()
 
     def objective(model):
@@ -50,10 +51,10 @@ def test_least_squares(race, only, family, name, case):
     "case", [*TALL, *WIDE, ("fashion", 25_000, "float32"), ("sms", None, "float64")], ids=str
 )
 def test_pca(race, only, family, case):
-    only("scikit-learn", "intelex")
+    only("scikit-learn", *["intelex"] * (case not in WIDE))
     (X, _, title), model = _regression(case), family("decomposition").PCA(5, random_state=0)
     total = (
-        np.sum(X.multiply(X).mean(0) - X.mean(0) ** 2)
+        np.sum(X.multiply(X).mean(0) - np.square(X.mean(0)))
         if sparse.issparse(X)
         else X.var(0, float).sum()
     )
@@ -147,3 +148,30 @@ def test_logistic(race, only, library, family, case, solver):
         return np.sum(np.float64(model.coef_) ** 2) / 2 - logs[np.arange(len(y)), y].sum()
 
     race("LogisticRegression", title, lambda: model.fit(X, y), "objective", objective, solver)
+
+
+NIST = ["Norris", "NoInt1", "NoInt2", "Filip", "Longley", "Wampler1", "Wampler2", "Wampler4"]
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_certified_digits(benchmark, only, name):
+    only()
+    import sklearn.linear_model
+
+    import fastml.linear_model
+
+    X, y, certified = nist(name)
+
+    def digits(module):
+        model = module.LinearRegression(fit_intercept="NoInt" not in name).fit(X, y)
+        found = np.append(model.intercept_, model.coef_)[-len(certified) :]
+        return min(-np.log10(np.abs(found / certified - 1).max() + 1e-15), 15)
+
+    ours = benchmark.pedantic(digits, (fastml.linear_model,))
+    figures = {
+        "fastml": f"{ours:.1f}",
+        "scikit-learn": f"{max(digits(sklearn.linear_model), 0):.1f}",
+    }
+    table = "LinearRegression: right digits in the worst of NIST's certified coefficients"
+    benchmark.extra_info.update(table=table, case=name, figures=figures)
+    assert ours >= 7

@@ -1,10 +1,10 @@
 import functools
 import gzip
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
+
+from .datasets import real_file
 
 # The fewest baskets for about a thousand itemsets, for tens of thousands, and for near a million.
 COUNTS = {
@@ -23,9 +23,7 @@ MINERS = "eclat", "fpgrowth", "apriori"
 
 @functools.lru_cache(1)
 def _lists(name):
-    if "FASTML_DATA" not in os.environ:
-        pytest.skip("set FASTML_DATA to the folder of real data sets")
-    with gzip.open(Path(os.environ["FASTML_DATA"]) / f"transactions/{name}.gz", "rt") as file:
+    with gzip.open(real_file(f"transactions/{name}.gz"), "rt") as file:
         if name.endswith(".txt"):
             return [line.strip().split(",") for line in file]
         return [list(map(int, line.split())) for line in file]

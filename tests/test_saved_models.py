@@ -18,7 +18,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from fastml import ensemble, svm, tree
+from fastml import decomposition, ensemble, linear_model, mixture, naive_bayes, svm, tree
 from fastml._core.estimator import FORMAT_VERSION
 from fastml.cluster import KMeans, MeanShift
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
@@ -71,12 +71,32 @@ def kernel_models():
     }
 
 
+def moment_models():
+    y, found = np.arange(20) % 3, {}
+    for family in (linear_model, naive_bayes):
+        for name in family.__all__:
+            rows = MIXED if name in ("MixedNB", "CategoricalNB") else X
+            model = getattr(family, name)().fit(rows, y)
+            method = "predict_proba" if hasattr(model, "classes_") else "predict"
+            found[name] = model, methodcaller(method, rows)
+    # What partial_fit goes on from is saved too.
+    found["GaussianNB"] = found["GaussianNB"][0], lambda m: copy.deepcopy(m).partial_fit(X, y).var_
+    return found | {
+        "PCA": (
+            decomposition.PCA(2).fit(X),
+            lambda m: copy.deepcopy(m).partial_fit(X).transform(X),
+        ),
+        "mixture": (mixture.GaussianMixture(2, random_state=0).fit(X), methodcaller("score", X)),
+    }
+
+
 @cache
 def models():
     """Return fitted models by name, each with a function that uses all its state."""
     return (
         tree_models()
         | kernel_models()
+        | moment_models()
         | {
             "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
             "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),

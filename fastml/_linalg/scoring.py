@@ -28,6 +28,7 @@ Model: TypeAlias = Any
 # the logarithm of their total, or the place of the highest.
 SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
 _LANES = 16
+_TO_HALVINGS = -1 / np.log(2)
 
 
 class Linear(NamedTuple):
@@ -129,8 +130,8 @@ def normalise(
         peaks = simd.maximum(peaks, -1e308)
         for k in range(n_lines):
             gaps = simd.load(scores, (k, r), _LANES) - peaks
-            # Subnormal numbers are slow.
-            shares = simd.where(gaps > -690.0, simd.exp(simd.maximum(gaps, -690.0)), 0.0)
+            # Shares end at 1e-148, so that their products are never subnormal, which is slow.
+            shares = simd.where(gaps > -340.0, simd.half_to(gaps * _TO_HALVINGS), 0.0)
             simd.store(scores, (k, r), gaps if keeps_logs else shares)
             sums = sums + shares
         sums = simd.maximum(sums, 1.0)

@@ -1,0 +1,156 @@
+import tracemalloc
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from scipy.optimize import nnls
+from sklearn.exceptions import ConvergenceWarning
+
+from fastml.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
+
+SHAPES = {"tall": (200, 9), "squat": (12, 30), "wide": (30, 150), "many columns": (500, 240)}
+EVERY_SHAPE = pytest.mark.parametrize("shape", SHAPES)
+STORES = pytest.mark.parametrize("store", [np.array, sp.csr_array])
+CENTRED = pytest.mark.parametrize("fit_intercept", [True, False])
+
+
+def data(shape, n_targets=2):
+    random, (n_rows, width) = np.random.default_rng(0), SHAPES[shape]
+    X = (random.normal(size=(n_rows, width)) + 1) * (random.random((n_rows, width)) < 12 / width)
+    Y = X[:, :8] @ random.normal(size=(8, n_targets)) + random.normal(size=(n_rows, n_targets))
+    return X, Y, random.integers(4, size=n_rows)
+
+
+def centred(X, Y, weights, fit_intercept):
+    means = (np.average(A, 0, weights) * fit_intercept for A in (X, Y))
+    return [(A - mean) * np.sqrt(weights)[:, None] for A, mean in zip((X, Y), means, strict=True)]
+
+
+@EVERY_SHAPE
+@STORES
+@CENTRED
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_the_shortest_least_squares_weights(shape, store, fit_intercept, alpha):
+    X, Y, weights = data(shape)
+    A, B = centred(X, Y, weights, fit_intercept)
+    A, B = np.r_[A, alpha**0.5 * np.eye(X.shape[1])], np.r_[B, np.zeros((X.shape[1], 2))]
+    model = (Ridge(alpha) if alpha else LinearRegression()).set_params(tol=1e-10)
+    model.set_params(fit_intercept=fit_intercept).fit(store(X), Y, weights)
+    assert_allclose(model.coef_.T, np.linalg.lstsq(A, B, 1e-10)[0], atol=1e-7)
+    assert not fit_intercept or abs(weights @ (model.predict(X) - Y)).max() < 1e-9
+    if not alpha and model.rank_ is not None:
+        assert model.rank_ == np.linalg.matrix_rank(A)
+        assert_allclose(model.singular_, np.linalg.svdvals(A)[: min(X.shape)], atol=1e-7)
+
+
+@EVERY_SHAPE
+@STORES
+def test_positive_weights(shape, store):
+    X, Y, weights = data(shape, 1)
+    A, B = centred(X, Y, weights, True)
+    found = Ridge(positive=True, tol=1e-10).fit(store(X), Y, weights).coef_
+    assert_allclose(
+        found, nnls(np.r_[A, np.eye(len(found))], np.append(B, 0 * found))[0], atol=1e-5
+    )
+    found = LinearRegression(positive=True).fit(store(X), Y[:, 0], weights).coef_
+    assert found.min() >= 0
+    assert np.linalg.norm(A @ found - B[:, 0]) <= nnls(A, B[:, 0])[1] + 1e-4
+
+
+def test_an_alpha_for_each_target():
+    X, Y, _ = data("tall")
+    found = Ridge([1, 50]).fit(X, Y).predict(X).T
+    assert_allclose(
+        found, [Ridge(a).fit(X, y).predict(X) for a, y in zip([1, 50], Y.T, strict=True)]
+    )
+
+
+def test_a_small_column_beside_a_huge_one_is_kept():
+    a, b = np.tile([1.0, -1, 1, -1], 25), np.tile([1.0, 1, -1, -1], 25)
+    assert_allclose(LinearRegression().fit(np.c_[a * 1e7, b], a + b).coef_, [1e-7, 1])
+
+
+@pytest.mark.parametrize(("dtype", "n_rows"), [("f8", 300), ("f4", 300), ("f4", 30_000)])
+def test_dependent_columns_share_their_weight(dtype, n_rows):
+    random = np.random.default_rng(0)
+    t, groups = random.normal(size=(n_rows, 2)) + 50, np.eye(3)[np.arange(n_rows) % 3]
+    X = np.c_[t, t.sum(axis=1), groups, np.full(n_rows, 7)].astype(dtype)
+    model = LinearRegression().fit(X, 3 * t[:, 0] + 3 * groups[:, 0])
+    assert model.rank_ == 4
+    assert_allclose(model.coef_, [2, -1, 1, 2, -1, -1, 0], atol=1e-4 if dtype == "f4" else 1e-11)
+
+
+def exact_fit(X, y):
+    """Solve the normal equations in fractions."""
+    A = np.vectorize(Fraction, otypes=[object])(np.c_[np.ones(len(X)), X, y].astype(float))
+    system = A[:, :-1].T @ A
+    for k in range(len(system)):
+        system[k] /= system[k, k]
+        others = np.arange(len(system)) != k
+        system[others] -= system[others, k, None] * system[k]
+    return system[:, -1].astype(float)
+
+
+@pytest.mark.parametrize("degree", [2, 4, 6, 8, 10])
+def test_polynomials_keep_their_digits(degree):
+    random = np.random.default_rng(0)
+    x = random.uniform(-9, -3, 80)
+    X, y = x[:, None] ** np.arange(1, degree + 1), np.sin(x) + random.normal(size=80) / 100
+    model = LinearRegression().fit(X, y)
+    assert_allclose(np.append(model.intercept_, model.coef_), exact_fit(X, y), rtol=1e-7)
+
+
+@pytest.mark.parametrize("gap", [1, 1e-1, 1e-2, 1e-4])
+@pytest.mark.parametrize("unit", [1, 1e-24, 1e20])
+def test_float32_is_as_accurate_as_its_own_rounding(gap, unit):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(20_000, 1)) + gap * random.normal(size=(20_000, 4)) + 3
+    X, y = (X * unit).astype("f4"), X @ [1, 2, 3, 4] + gap * random.normal(size=20_000)
+    expected = LinearRegression().fit(X.astype(float), y).coef_
+    assert_allclose(LinearRegression().fit(X, y).coef_, expected, rtol=1e-5)
+
+
+@EVERY_SHAPE
+@STORES
+@CENTRED
+@pytest.mark.parametrize(("l1_ratio", "positive"), [(1, False), (0.5, True), (0, False)])
+def test_the_elastic_net_meets_its_optimality_conditions(
+    shape, store, fit_intercept, l1_ratio, positive
+):
+    X, Y, weights = data(shape)
+    options = {"l1_ratio": l1_ratio, "positive": positive, "fit_intercept": fit_intercept}
+    model = ElasticNet(0.02, tol=1e-9, **options).fit(store(X), Y, weights)
+    forces = (Y - model.predict(X)).T * weights @ X / weights.sum() / 0.02
+    forces, is_used = forces - (1 - l1_ratio) * model.coef_, model.coef_ != 0
+    assert_allclose(forces[is_used], l1_ratio * np.sign(model.coef_[is_used]), atol=1e-3)
+    assert (forces if positive else abs(forces))[~is_used].max(initial=0) <= l1_ratio + 1e-3
+    assert model.dual_gap_.max() < 1e-9 * Y.var()
+
+
+def test_the_lasso_on_nearly_equal_unscaled_columns():
+    random = np.random.default_rng(0)
+    t = random.normal(size=(100, 3))
+    X = np.c_[t[:, 0], t[:, 0] + 1e-3 * t[:, 1], 1e9 * t[:, 2]]
+    assert_allclose(Lasso(1e-12).fit(X, t[:, 1] + t[:, 2]).coef_, [-1e3, 1e3, 1e-9], rtol=1e-4)
+
+
+def test_warm_starts_and_warnings():
+    X, Y, _ = data("wide", 1)
+    model = Lasso(0.01, warm_start=True).fit(X, Y)
+    assert model.n_iter_ > 1 > model.fit(X, Y).n_iter_
+    with pytest.warns(ConvergenceWarning, match="max_iter=1"):
+        Lasso(0.001, max_iter=1).fit(X, Y)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso(0.1)])
+@pytest.mark.parametrize("shape", [(100_000, 30), (50, 100_000)])
+def test_x_is_not_copied(model, shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    model.fit(X, X[:, 0])
+    tracemalloc.start()
+    model.fit(X, X[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3
