@@ -10,6 +10,9 @@ from .._core.rows import Rows
 from .scoring import Workspace, fill_scores
 from .turned import EVERY, SPAN, multiply, turn, whole_spans
 
+# Up to here, a tile would be mostly empty.
+_FEW_FEATURES = 6
+
 
 class Diagonal(NamedTuple):
     """Independent features. `origin` is zero, and `scales` are the inverse deviations."""
@@ -53,19 +56,37 @@ def _fill_diagonal(model: Diagonal, rows: Rows, start: int, count: int, space: W
             simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))
 
 
+@inline
+def _few_squares(model: Full, k: int, block: np.ndarray, r: int) -> simd.Vector:
+    squares = simd.broadcast(0.0, SPAN)
+    for i in range(len(model.origin)):
+        total = simd.broadcast(0.0, SPAN)
+        for j in range(i + 1):
+            gaps = simd.load(block, (j, r), SPAN) - model.means[k, j]
+            total = simd.fma(gaps, model.scales[k, i, j], total)
+        squares = simd.fma(total, total, squares)
+    return squares
+
+
+@inline
+def _many_squares(model: Full, k: int, space: Workspace, r: int) -> simd.Vector:
+    for j in range(len(model.origin)):
+        simd.store(space.spare, (j, 0), simd.load(space.block, (j, r), SPAN) - model.means[k, j])
+    multiply(model.scales[k], space.spare, SPAN, True, space.tile, model.origin, space.other)
+    squares = simd.broadcast(0.0, SPAN)
+    for j in range(len(model.origin)):
+        gaps = simd.load(space.other, (j, 0), SPAN)
+        squares = simd.fma(gaps, gaps, squares)
+    return squares
+
+
 @fill_scores.register
 def _fill_full(model: Full, rows: Rows, start: int, count: int, space: Workspace) -> None:
     turn(rows, EVERY, start, count, model.origin, space.block)
     for k in range(len(model.offsets)):
         for r in range(0, whole_spans(count), SPAN):
-            for j in range(len(model.origin)):
-                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
-                simd.store(space.spare, (j, 0), gaps)
-            multiply(
-                model.scales[k], space.spare, SPAN, True, space.tile, model.origin, space.other
-            )
-            squares = simd.broadcast(0.0, SPAN)
-            for j in range(len(model.origin)):
-                gaps = simd.load(space.other, (j, 0), SPAN)
-                squares = simd.fma(gaps, gaps, squares)
+            if len(model.origin) <= _FEW_FEATURES:
+                squares = _few_squares(model, k, space.block, r)
+            else:
+                squares = _many_squares(model, k, space, r)
             simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))

@@ -14,6 +14,7 @@ from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, row_window
 
 _LANES = 16
+_RUN = 8
 
 
 class NoOrigin(NamedTuple):
@@ -71,6 +72,31 @@ def _add_sparse_row(rows: Csr, i: int, origin: np.ndarray, factor: float, out: n
         out[column] += factor * value
 
 
+@generic
+def add_rows(
+    rows: np.ndarray,
+    start: int,
+    count: int,
+    origin: np.ndarray,
+    factors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Like `add_row` for some consecutive rows, which are in the cache."""
+    for j in range(0, rows.shape[1], _LANES):
+        totals = simd.load_within(out, j, _LANES)
+        for r in range(count):
+            totals = simd.fma(_values(rows, start + r, j, origin), factors[r], totals)
+        simd.store_within(out, j, totals)
+
+
+@add_rows.register
+def _add_sparse_rows(
+    rows: Csr, start: int, count: int, origin: np.ndarray, factors: np.ndarray, out: np.ndarray
+) -> None:
+    for r in range(count):
+        add_row(rows, simd.natural(start + r), origin, factors[r], out)
+
+
 @kernel
 def _multiply(
     rows: Rows, origin: Any, vectors: np.ndarray, offsets: np.ndarray, out: np.ndarray
@@ -84,8 +110,16 @@ def _multiply(
 def _combine(
     rows: Rows, origin: np.ndarray, picks: np.ndarray, factors: np.ndarray, out: np.ndarray
 ) -> None:
-    for i in picks:
-        add_row(rows, simd.natural(i), origin, factors[simd.natural(i)], out)
+    k = 0
+    while k < len(picks):
+        i = simd.natural(picks[k])
+        # A run of rows is added with one trip through `out`.
+        if k + _RUN <= len(picks) and picks[k + _RUN - 1] == i + _RUN - 1:
+            add_rows(rows, i, _RUN, origin, factors[i:], out)
+            k += _RUN
+        else:
+            add_row(rows, i, origin, factors[i], out)
+            k += 1
 
 
 def product_cost(rows: Rows) -> float:

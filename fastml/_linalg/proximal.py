@@ -17,7 +17,9 @@ from .._core.threads import checkpoint
 from .products import NoOrigin, add_row
 
 _MOST_ROUNDS = 50
-_MOST_SWEEPS = 200
+_SWEEPS = 4
+# Moves that keep a weight's sign go beyond the best, which saves sweeps.
+_OVERSHOOT = 1.3
 
 
 class Penalty(NamedTuple):
@@ -75,17 +77,20 @@ def _sweep_matrix(
 def solve_roughly(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the inverse sizes and the Cholesky factor of a matrix that may be singular."""
     scales = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
-    scaled = matrix * scales * scales[:, None]
+    scaled = matrix * scales
+    scaled *= scales[:, None]
     scaled.flat[:: len(scaled) + 1] = 1 + 1e-14 * len(scaled)
-    upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True)
+    upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
     return None if has_failed else (scales, upper)
 
 
 def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.ndarray) -> float:
     """Go towards the optimum that keeps the weights' signs, and return the gain."""
     live = np.flatnonzero((weights != 0) | ((penalty.l1 == 0) & (not penalty.is_positive)))
-    own, old, local = penalty.of(live), weights[live], matrix[np.ix_(live, live)]
-    if not len(live) or (factor := solve_roughly(local + np.diag(own.l2))) is None:
+    own, old, lines = penalty.of(live), weights[live], matrix.take(live, axis=0)
+    local = lines.take(live, axis=1)
+    local.flat[:: len(live) + 1] += own.l2
+    if not len(live) or (factor := solve_roughly(local)) is None:
         return 0.0
     scales, net = factor[0], forces[live] - own.l2 * old - own.l1 * np.sign(old)
     step = scales * lapack.dpotrs(factor[1], scales * net)[0]
@@ -95,37 +100,44 @@ def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.
         reaches = np.where(crosses, -old / np.where(crosses, step, 1), 1)
         choices.append(np.where(reaches == reaches.min(), -old, reaches.min() * step))
     # No sign changes, so the penalty is a quadratic here too.
-    gains = [move @ (net - (local @ move + own.l2 * move) / 2) for move in choices]
+    gains = [move @ (net - local @ move / 2) for move in choices]
     if not max(gains) > 0:
         return 0.0
     move = choices[int(np.argmax(gains))]
     weights[live] += move
-    forces -= move @ matrix[live]
+    forces -= move @ lines
     return np.inf if crosses.any() else max(gains)
 
 
 def minimise_on_matrix(
-    matrix: np.ndarray, forces: np.ndarray, weights: np.ndarray, penalty: Penalty, enough: float
+    matrix: np.ndarray,
+    forces: np.ndarray,
+    weights: np.ndarray,
+    penalty: Penalty,
+    enough: float,
+    is_rough: bool = False,
 ) -> bool:
     """Move `weights` and `forces` in place, and tell whether the last gain was under `enough`.
 
-    Coordinate descent finds the signs, and Newton's step then ends what it would crawl over.
+    Coordinate descent finds the signs, and Newton's step then ends what it would crawl over. If
+    `is_rough`, a few sweeps are all.
     """
     n_sweeps = min(10 + len(weights) // 20, int(2e8 / (len(weights) ** 2 + 1)) + 1)
     for _ in range(_MOST_ROUNDS):
         checkpoint()
         gain = _sweep_matrix(frozen(matrix), penalty, n_sweeps, enough, forces, weights)
-        if gain + _jump(matrix, penalty, forces, weights) <= enough:
+        if is_rough or gain + _jump(matrix, penalty, forces, weights) <= enough:
             return True
     return False
 
 
 def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None) -> Rows:
-    """Return a copy of some features, of all rows or some, with a row for each feature."""
+    """Return a copy of some features, in order, of all rows or some, with a row for each feature."""
     if not isinstance(rows, Csr):
         own = rows.take(features, axis=1) if picks is None else rows[np.ix_(picks, features)]
         return frozen(np.ascontiguousarray(own.T))
-    turned = (to_scipy(rows) if picks is None else to_scipy(rows)[picks])[:, features].T.tocsr()
+    own = to_scipy(rows) if picks is None else to_scipy(rows)[picks]
+    turned = (own if len(features) == rows.shape[1] else own[:, features]).T.tocsr()
     return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
 
 
@@ -137,7 +149,8 @@ def _describe_columns(
         (start, stop), mean, square, stored = entry_range(columns, j), 0.0, 0.0, 0.0
         for position in range(start, stop if total else start):
             i, value = entry(columns, j, position)
-            mean += value * bends[i] / total
+            mean += value * bends[i]
+        mean /= total or 1.0
         for position in range(start, stop):
             i, value = entry(columns, j, position)
             square, stored = square + (value - mean) ** 2 * bends[i], stored + bends[i]
@@ -146,30 +159,43 @@ def _describe_columns(
         squares[j] = square + (0 if is_full else simd.maximum(total - stored, 0.0)) * mean**2
 
 
+class _Model(NamedTuple):
+    """`total` is the sum of the bends if there is an intercept, or else 0."""
+
+    bends: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+    total: float
+
+
 @kernel
 def _sweep_columns(
-    columns: Rows, order: np.ndarray, bends: np.ndarray, means: np.ndarray, squares: np.ndarray,
-    total: float, penalty: Penalty, pulls: np.ndarray, weights: np.ndarray,
+    columns: Rows, model: _Model, penalty: Penalty, n_sweeps: int, pulls: np.ndarray,
+    weights: np.ndarray,
 ) -> float:  # fmt: skip
+    """Sweep over all weights, and then over those in use. Return the first sweep's gain."""
     # The intercept follows each move. What that does to the pulls is put off to the end.
     gain = lift = 0.0
-    for j in order:
-        force, (start, stop) = lift * total * means[j], entry_range(columns, j)
-        for position in range(start, stop):
-            i, value = entry(columns, j, position)
-            force += value * pulls[i]
-        move = _best_move(penalty, j, weights[j], force, squares[j])
-        if move != 0:
-            weights[j] += move
-            gain, lift = (
-                gain + move * move * (squares[j] + penalty.l2[j]) / 2,
-                lift + move * means[j],
-            )
+    for sweep in range(n_sweeps):
+        for j in range(len(weights)):
+            if sweep and weights[j] == 0:
+                continue
+            force, (start, stop) = lift * model.total * model.means[j], entry_range(columns, j)
             for position in range(start, stop):
                 i, value = entry(columns, j, position)
-                pulls[i] -= move * value * bends[i]
+                force += value * pulls[i]
+            move = _best_move(penalty, j, weights[j], force, model.squares[j])
+            if move == 0:
+                continue
+            gain += 0 if sweep else move * move * (model.squares[j] + penalty.l2[j]) / 2
+            if (weights[j] + _OVERSHOOT * move) * weights[j] > 0:
+                move *= _OVERSHOOT
+            weights[j], lift = weights[j] + move, lift + move * model.means[j]
+            for position in range(start, stop):
+                i, value = entry(columns, j, position)
+                pulls[i] -= move * value * model.bends[i]
     for i in range(len(pulls) if lift else 0):
-        pulls[i] += lift * bends[i]
+        pulls[i] += lift * model.bends[i]
     return gain
 
 
@@ -185,13 +211,10 @@ def minimise_on_columns(
     total, (means, squares) = float(bends.sum()) * is_centred, np.empty((2, len(weights)))
     _describe_columns(columns, bends := frozen(bends), total, means, squares)
     lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
-    model, random = (
-        (bends, means, squares, total, penalty, pulls - lift * bends),
-        np.random.default_rng(0),
-    )
-    for _ in range(_MOST_SWEEPS):
+    model, pulls = _Model(bends, means, squares, total), pulls - lift * bends
+    for _ in range(_MOST_ROUNDS):
         checkpoint()
-        gain = _sweep_columns(columns, random.permutation(len(weights)), *model, weights)
+        gain = _sweep_columns(columns, model, penalty, _SWEEPS, pulls, weights)
         first = first or gain
         if gain <= share * first:
             break

@@ -68,7 +68,8 @@ class Workspace(NamedTuple):
     @staticmethod
     def of(model: Model, n_rows: int) -> "Workspace":
         n_lines = 0 if isinstance(model, RowWise | ByColumn) else len(model.origin)
-        length = block_length(max(n_lines, len(model.offsets)), n_rows)
+        width = 0 if isinstance(model, ByColumn) else len(model.origin)
+        length = block_length(max(width, len(model.offsets)), n_rows)
         block = new_block(n_lines + 1, length)
         is_linear = isinstance(model, Linear | RowWise | ByColumn)
         spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]

@@ -14,7 +14,7 @@ from .._core.jit import generic, kernel
 from .._core.memory import frozen
 from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_width, row_window, take
 from .._linalg.moments import is_narrow, moments, typical_row
-from .._linalg.products import add_row
+from .._linalg.products import add_rows
 from .._linalg.scoring import (
     SCORES,
     SHARES,
@@ -36,6 +36,8 @@ from .._linalg.turned import (
     turn_back,
     whole_spans,
 )
+
+_KEPT_SPACES = 4
 
 
 @generic
@@ -62,8 +64,7 @@ def _add_row_wise(
     out: np.ndarray,
 ) -> None:
     for k in range(len(out)):
-        for r in range(count):
-            add_row(rows, simd.natural(start + r), model.origin, space.scores[k, r], out[k])
+        add_rows(rows, start, count, model.origin, space.scores[k], out[k])
 
 
 @_add_forces.register
@@ -141,6 +142,10 @@ class Likelihood:
         self.origin = origin
         self._is_turned &= not isinstance(rows, Csr) or bool(origin.any())
         self.cost = scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
+        self._blocks = split(
+            len(codes), self.cost, at_least=int(8 * self.shape[1] / row_width(rows))
+        )
+        self._spaces: dict[int, Workspace] = {}
 
     def sample(self, stride: int) -> "Likelihood":
         """Return every so many rows, weighted to stand for all."""
@@ -165,15 +170,17 @@ class Likelihood:
         data = model, self.rows, self.codes, self.weights
 
         def work(part: slice) -> np.ndarray:
-            space, out = Workspace.of(model, part.stop - part.start), np.zeros(parameters.size + 1)
+            space, out = self._spaces.get(part.start), np.zeros(parameters.size + 1)
+            space = space or Workspace.of(model, part.stop - part.start)
+            if len(self._blocks) <= _KEPT_SPACES:
+                self._spaces[part.start] = space
             pulls = np.empty((capacity(space.scores), k))
             sums = out[: -k - 1].reshape(model.weights.shape), out[-k - 1 : -1]
             for step in in_steps(part, self.cost):
                 out[-1] += _evaluate(*data, step.start, step.stop, space, pulls, *sums)
             return out
 
-        at_least = int(8 * self.shape[1] / row_width(self.rows))
-        total = sum_blocks(work, split(len(self.codes), self.cost, at_least=at_least), self.n_jobs)
+        total = sum_blocks(work, self._blocks, self.n_jobs)
         forces, slopes = np.empty(self.shape), total[: -k - 1].reshape(model.weights.shape)
         forces[:, :-1] = slopes.T if isinstance(model, ByColumn) else slopes
         forces[:, -1] = total[-k - 1 : -1] * self.has_intercept
@@ -191,10 +198,11 @@ class Likelihood:
         spreads = np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16)
         return self._weighed(spreads / (self.n_classes - 1))
 
-    def shared_curvature(self, parameters: np.ndarray) -> np.ndarray:
+    def shared_curvature(self, parameters: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """Return one class's block of the Hessian, were all classes alike."""
-        matrix = moments(self.rows, self.bends(parameters), self.origin, self.n_jobs)
-        matrix[-1] = matrix[:, -1] = matrix[-1] * self.has_intercept
+        matrix = moments(self.rows, self.bends(parameters), self.origin, self.n_jobs, dtype=dtype)
+        if not self.has_intercept:
+            matrix[-1] = matrix[:, -1] = 0
         return matrix
 
     def curvature(self, parameters: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.rows import Csr
+from .._core.rows import Csr, take
 from .._linalg.factor import Data, Scatter
 from .._linalg.products import combine_rows
 from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
@@ -16,7 +16,9 @@ from .._linalg.wide import Columns
 
 _GAP_SHARE = 1e-3
 _ROUNDING = 1e-22
-_FIRST_SET, _MOST_IN_MATRIX = 32, 1500
+_FIRST_SET, _MOST_IN_MATRIX = 100, 1500
+# While more than this share of the features in use are yet to join them, rounds are rough.
+_UNSETTLED = 0.1
 
 
 class Solution(NamedTuple):
@@ -105,47 +107,65 @@ class Screened(_Solver):
         width = len(start)
         super().__init__(penalty, start, columns.squares[width + target], tol, max_iter)
         self._data, self._columns, self._goals = data, columns, columns.goals(data)[:, target]
+        if isinstance(data.rows, Csr):
+            self._turned = columns_of(data.rows, np.arange(width))
         bends = columns.squares[:width] + penalty.l2
         self._scales = np.where(bends > 0, bends, np.inf) ** -0.5
         self._residuals = self._goals - columns.matrix.times(start) if start.any() else self._goals
 
-    def _choose(self, urges: np.ndarray) -> np.ndarray:
-        n_used = np.count_nonzero(self._weights)
-        size = min(n_used + max(n_used, _FIRST_SET), len(urges))
-        urges[self._weights != 0] = np.inf
-        return np.sort(urges.argpartition(-size)[-size:])
-
-    def _solve(self, chosen: np.ndarray, forces: np.ndarray) -> None:
+    def _solve(self, chosen: np.ndarray, forces: np.ndarray, is_rough: bool) -> None:
         rows, (_, roots, mean, _) = self._data.rows, self._columns
         own, penalty = self._weights[chosen], self._penalty.of(chosen)
         if isinstance(rows, Csr) or len(chosen) > _MOST_IN_MATRIX:
-            columns, pulls = columns_of(rows, chosen), self._residuals * roots
-            minimise_on_columns(columns, roots**2, pulls, own, penalty, self._data.is_centred, 1e-3)
+            columns, pulls = (
+                (take(self._turned, chosen) if isinstance(rows, Csr) else columns_of(rows, chosen)),
+                self._residuals * roots,
+            )
+            minimise_on_columns(
+                columns,
+                roots**2,
+                pulls,
+                own,
+                penalty,
+                self._data.is_centred,
+                1e-1 if is_rough else 1e-5,
+            )
             scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
             scores = (scores - own @ mean[chosen]) * roots
         else:
-            block = (rows.take(chosen, axis=1) - mean[chosen]) * roots[:, None]
+            block = rows.take(chosen, axis=1) - mean[chosen]
+            if len(self._data.weights):
+                block *= roots[:, None]
             enough = (
-                min(1e-4 * self._gap, 1e-2 * self._allowed) * 1e-3 + _ROUNDING * self._own_squares
+                1e-5 * (self._gap if is_rough else self._allowed) + _ROUNDING * self._own_squares
             )
-            minimise_on_matrix(block.T @ block, forces[chosen], own, penalty, enough)
+            minimise_on_matrix(block.T @ block, forces[chosen], own, penalty, enough, is_rough)
             scores = block @ own
         self._weights[chosen], self._residuals = own, self._goals - scores
 
     def advance(self) -> bool:
         """Do a round, and tell whether the problem is finished."""
-        penalty, forces = self._penalty, self._columns.matrix.combined(self._residuals)
-        self._gap = _gap(penalty, self._weights, forces, self._residuals @ self._residuals)
-        gain = (penalty.excess(self._weights, forces) * self._scales).max() ** 2
+        forces = self._columns.matrix.combined(self._residuals)
+        pushes, is_used = (
+            forces if self._penalty.is_positive else np.abs(forces),
+            self._weights != 0,
+        )
+        # The others are at their optimum. The first is kept so that there is one.
+        is_used[0] = True
+        live = np.flatnonzero((pushes > self._penalty.l1) | is_used)
+        penalty, weights = self._penalty.of(live), self._weights[live]
+        self._gap = _gap(penalty, weights, forces[live], self._residuals @ self._residuals)
+        urges = penalty.excess(weights, forces[live]) * self._scales[live]
         # Without a penalty there is no gap to go by.
         enough = _ROUNDING * self._own_squares + 1e-5 * self._allowed * (
             not penalty.l1[0] + penalty.l2[0]
         )
-        self._has_converged = self._gap <= self._allowed or gain <= enough
+        self._has_converged = self._gap <= self._allowed or urges.max() ** 2 <= enough
         if self._has_converged or self._n_iter >= self._max_iter:
             return True
-        pushes = forces if penalty.is_positive else np.abs(forces)
-        urges = np.where(self._scales > 0, (pushes - penalty.l1) * self._scales, -np.inf)
-        self._solve(self._choose(urges), forces)
+        urges[weights != 0], n_used = np.inf, np.count_nonzero(weights)
+        size = min(n_used + max(n_used, _FIRST_SET), len(live))
+        is_rough = len(live) - n_used > _UNSETTLED * n_used + 2 and self._n_iter < 20
+        self._solve(np.sort(live[urges.argpartition(-size)[-size:]]), forces, bool(is_rough))
         self._n_iter += 1
         return False

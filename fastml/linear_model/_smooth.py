@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from .._core.solving import finish
 from .._core.threads import checkpoint
@@ -22,6 +22,8 @@ from ._likelihood import Likelihood
 
 MOST_IN_HESSIAN = 700
 _ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
+# From this width, a curvature is worth summing in float32.
+_WIDE = 100
 _MEMORY, _MOST_STEPS = 10, 25
 # A step is slow if it leaves this share of what there was to gain.
 _SLOW = 0.02
@@ -36,6 +38,17 @@ class Solution(NamedTuple):
     trouble: str | None
 
 
+def _add(total: np.ndarray, factor: float, term: np.ndarray) -> None:
+    """Add to a C-ordered array in place, with no array in between."""
+    blas.daxpy(term.reshape(-1), total.ravel(), a=factor)
+
+
+def _is_sound(matrix: np.ndarray) -> bool:
+    """Tell whether a curvature that was summed in float32 stands clear of its rounding."""
+    factor = solve_roughly(matrix) if np.isfinite(matrix).all() else None
+    return factor is not None and factor[1].diagonal().min() > 1e-2
+
+
 def _inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
     matrix = matrix + np.diag(ridges)
     while (factor := solve_roughly(matrix)) is None:
@@ -46,7 +59,9 @@ def _inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
 
     def solve(forces: np.ndarray) -> np.ndarray:
         sides = forces.reshape(-1, len(scales)) * scales
-        return (lapack.dpotrs(upper, sides.T)[0].T * scales).reshape(forces.shape)
+        return np.multiply(lapack.dpotrs(upper, sides.T)[0].T, scales, order="C").reshape(
+            forces.shape
+        )
 
     return solve
 
@@ -60,10 +75,13 @@ def _diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: flo
     # Rare words are correlated, so their diagonal overstates the curvature.
     bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
     inverses = 1 / np.where(bends > 0, bends, np.inf)
+    drifts = mean * inverses
 
     def solve(forces: np.ndarray) -> np.ndarray:
         step = np.empty(forces.shape)
-        np.multiply(forces[:, :-1] - forces[:, -1:] * mean, inverses, out=step[:, :-1])
+        np.multiply(forces[:, :-1], inverses, out=step[:, :-1])
+        for own, pull in zip(step, forces[:, -1], strict=True):
+            _add(own[:-1], -pull, drifts)
         step[:, -1] = forces[:, -1] / total - step[:, :-1] @ mean
         return step
 
@@ -95,6 +113,8 @@ class Smooth:
         self._ridges = np.append(np.full(width - 1, ridge), 0)
         self._is_narrow = is_narrow(likelihood.rows)
         self._is_exact = self._is_narrow and (k == 1 or k * width <= MOST_IN_HESSIAN)
+        is_costly = width > _WIDE and (k == 1 or not self._is_exact)
+        self._is_single = is_costly and likelihood.rows.dtype == np.float32 and ridge > 1e-10
         size = k * width if self._is_exact else width
         # What the curvature of all rows costs, in passes.
         self._price = 1 + size * (1 + 0.012 * size) / likelihood.cost if self._is_narrow else 2
@@ -131,6 +151,11 @@ class Smooth:
         if not self._is_narrow:
             return _diagonal_inverse(self._likelihood, self._parameters, self._ridge)
         part = self._likelihood.sample(self._stride | 1)
+        if self._is_single:
+            matrix = part.shared_curvature(self._parameters, np.float32)
+            if _is_sound(matrix + np.diag(self._ridges)):
+                return _inverse_of(matrix, self._ridges)
+            self._is_single = False
         matrix = (part.curvature if self._is_exact else part.shared_curvature)(self._parameters)
         is_unseen = (matrix.diagonal() == 0) & self._forces.reshape(-1, len(matrix)).any(axis=0)
         if self._stride > 1 and is_unseen.any():
@@ -142,15 +167,17 @@ class Smooth:
         forces, shares = self._forces.copy(), []
         for step, change, bend in reversed(self._history):
             shares.append(np.vdot(step, forces) / bend)
-            forces -= shares[-1] * change
+            _add(forces, -shares[-1], change)
         direction = inverse(forces)
         if self._history and not self._is_exact:
             _, change, bend = self._history[-1]
             direction *= bend / np.vdot(change, inverse(change))
         for (step, change, bend), share in zip(self._history, reversed(shares), strict=True):
-            direction += (share - np.vdot(change, direction) / bend) * step
+            _add(direction, share - np.vdot(change, direction) / bend, step)
         # Adding the same to every class changes only the penalty.
-        return direction - direction.mean(axis=0) if len(direction) > 1 else direction
+        if len(direction) > 1:
+            direction -= direction.mean(axis=0)
+        return direction
 
     def _go_along(self, direction: np.ndarray, slope: float) -> bool:
         """Take the longest of ever shorter steps that gains, and tell whether any did."""
@@ -159,7 +186,10 @@ class Smooth:
             objective, forces = self._measure(parameters := self._parameters + length * direction)
             gain = self._objective - objective
             if gain > 1e-4 * length * slope:
-                step, change = length * direction, self._forces - forces
+                step, change = (
+                    direction if length == 1 else length * direction,
+                    self._forces - forces,
+                )
                 if (bend := float(np.vdot(step, change))) > 0:
                     self._history.append((step, change, bend))
                 self._parameters, self._objective, self._forces = parameters, objective, forces

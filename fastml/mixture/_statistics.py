@@ -93,4 +93,4 @@ def expect_complete(
             )
         return out
 
-    return sum_blocks(work, split(len(rows), cost, at_least=256, multiple=SPAN), n_jobs)
+    return sum_blocks(work, split(len(rows), cost / 3, at_least=256, multiple=SPAN), n_jobs)

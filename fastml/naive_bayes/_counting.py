@@ -51,15 +51,15 @@ class _Counting(Smoothed):
         rows, schema = self._read_chunk(X, chunk)
         alphas, shape = self._alphas(rows.shape[1]), (len(chunk.classes), rows.shape[1])
         require_memory(40 * shape[0] * shape[1], "The counts", "Use fewer features.")
-        self._check_rows(rows)
 
         def work(part: slice) -> np.ndarray:
+            self._check_rows(row_window(rows, part))
             out = np.zeros(shape)
             for step, own in self._pieces(rows, part):
                 _add_by_class(own, frozen(chunk.codes[step]), chunk.weights[step], out)
             return out
 
-        at_least = int(shape[0] * shape[1] / row_width(rows))
+        at_least = int(3 * shape[0] * shape[1] / row_width(rows))
         counts = sum_blocks(
             work, split(rows.shape[0], product_cost(rows), at_least=at_least), self.n_jobs
         )

@@ -1,6 +1,7 @@
 """What CategoricalNB and MixedNB share: nominal columns, whose categories grow chunk by chunk."""
 
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -57,20 +58,29 @@ class Nominal(Smoothed):
         return dense_only(self._read_coded(X, coders)[0], type(self).__name__)
 
     def _counted(self, rows: np.ndarray, chunk: Chunk, sizes: np.ndarray) -> dict[str, Any]:
-        alphas, logs = np.resize(self._alphas(len(sizes)), len(sizes)), []
-        counts = tally(
+        alphas = np.full(len(sizes), self._alphas(len(sizes)))
+        table, starts = tally(
             rows,
             chunk,
             np.maximum(sizes, self.n_categories_) if chunk.earlier else sizes,
             self.n_jobs,
         )
-        for j, own in enumerate(counts):
-            if chunk.earlier:
-                own[:, : self.category_count_[j].shape[1]] += self.category_count_[j]
-            smoothed = own + alphas[j]
-            smoothed[~smoothed.any(axis=1)] = 1
-            logs.append(logarithm(smoothed / smoothed.sum(axis=1, keepdims=True)))
-        sizes = np.array([own.shape[1] for own in counts])
+        sizes, parts = np.diff(starts), list(starmap(slice, pairwise(starts.tolist())))
+        counts = [table[:, part] for part in parts]
+        for own, earlier in zip(
+            counts, self.category_count_ if chunk.earlier else (), strict=False
+        ):
+            own[:, : earlier.shape[1]] += earlier
+        smoothed, is_nominal = table + alphas.repeat(sizes), sizes > 0
+        totals = np.add.reduceat(smoothed, starts[:-1][is_nominal], axis=1).repeat(
+            sizes[is_nominal], 1
+        )
+        # A class that never had a value gives all categories the same chance.
+        shares = np.divide(
+            smoothed, totals, out=np.ones(table.shape) / sizes.repeat(sizes), where=totals > 0
+        )
+        shares = logarithm(shares)
+        logs = [shares[:, part] for part in parts]
         found = {"category_count_": counts, "feature_log_prob_": logs, "n_categories_": sizes}
         return found | self._priors(chunk.totals())
 

@@ -121,8 +121,8 @@ def _count(
 
 def tally(
     rows: np.ndarray, chunk: Chunk, sizes: np.ndarray, n_jobs: int | None
-) -> list[np.ndarray]:
-    """Return, for each column, the weight of each class in each of so many categories."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weight of each class in each category, and where each column's categories start."""
     advice = "Number the categories from 0, or give the columns a categorical dtype."
     require_memory(64 * (len(chunk.classes) + 4) * sizes.sum(), "The table of counts", advice)
     starts, cost = np.append(0, sizes.astype(np.intp).cumsum()), 2 + rows.shape[1]
@@ -135,6 +135,4 @@ def tally(
         return out
 
     blocks = split(len(rows), cost, at_least=4 * shape[0] * shape[1] // rows.shape[1])
-    return [
-        own.copy() for own in np.split(sum_blocks(work, blocks, n_jobs), starts[1:], axis=1)[:-1]
-    ]
+    return sum_blocks(work, blocks, n_jobs)[:, :-1], starts

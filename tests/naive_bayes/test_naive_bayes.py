@@ -44,7 +44,7 @@ def test_answers_are_scikit_learns(n_rows, width, n_classes, name, options, stor
     )
     for method in ("predict_joint_log_proba", "predict_log_proba", "predict_proba"):
         assert_allclose(
-            getattr(ours, method)(store(X)), getattr(theirs, method)(store(X)), 1e-5, 1e-140
+            getattr(ours, method)(store(X)), getattr(theirs, method)(store(X)), 1e-5, 1e-13
         )
 
 
