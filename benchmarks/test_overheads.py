@@ -31,6 +31,7 @@ def only_fastml(library):
 def _work(task, X, n_jobs):
     from fastml.cluster import KMeans
     from fastml.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from fastml.linear_model import LinearRegression, LogisticRegression
     from fastml.neighbors import NearestNeighbors
     from fastml.tree import DecisionTreeClassifier
 
@@ -42,6 +43,10 @@ def _work(task, X, n_jobs):
     if task in learners:
         # The last feature is kept back as noise.
         learners[task].fit(X[:, :-1], X[:, 0] * X[:, 1] + X[:, 2] > X[:, -1] / 2)
+    elif task == "least squares":
+        LinearRegression(n_jobs=n_jobs).fit(X, X[:, 0])
+    elif task == "logistic":
+        LogisticRegression(n_jobs=n_jobs).fit(X, X[:, 0] > X[:, 1] * X[:, 2])
     elif task == "k-means":
         KMeans(100, max_iter=30, random_state=0, n_jobs=n_jobs).fit(X)
     else:
@@ -61,6 +66,8 @@ def _work(task, X, n_jobs):
         ("one tree", 16),
         ("forest of 8", 16),
         ("boosting", 16),
+        ("least squares", 64),
+        ("logistic", 64),
     ],
 )
 def test_scaling(race, setting, task, d):
@@ -82,6 +89,10 @@ def test_scaling(race, setting, task, d):
         ("svm", "SVC", 20),
         ("svm", "LinearSVC", 20),
         ("cluster", "MeanShift", 3),
+        ("linear_model", "LinearRegression", 20),
+        ("linear_model", "LogisticRegression", 20),
+        ("naive_bayes", "GaussianNB", 20),
+        ("mixture", "GaussianMixture", 20),
         ("ensemble", "HistGradientBoostingClassifier", 20),
     ],
 )

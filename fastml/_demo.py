@@ -56,12 +56,20 @@ def _tasks() -> list[_Task]:
     def find_colours(kind: Any) -> float:
         return len(kind(bandwidth=0.15, bin_seeding=True).fit(pixels[::10]).cluster_centers_)
 
+    def fit_pixels(kind: Any) -> float:
+        return kind().fit(surroundings, middles).score(surroundings[:3000], middles[:3000])
+
+    def compress(kind: Any) -> float:
+        return kind(5).fit(surroundings).explained_variance_ratio_.sum()
+
+    def model_colours(kind: Any) -> float:
+        return kind(5, random_state=0).fit(pixels[::10]).lower_bound_
+
     digit_data, patch_data = "1,797 handwritten digits", "10,000 patches of a photo"
+    all_patches = "33,000 patches of a photo"
     return [
         _Task("neighbors", "KNeighborsClassifier", digit_data, "accuracy", classify),
-        _Task(
-            "neighbors", "KNeighborsRegressor", "33,000 patches of a photo", "R2", fill_in_pixels
-        ),
+        _Task("neighbors", "KNeighborsRegressor", all_patches, "R2", fill_in_pixels),
         _Task(
             "neighbors", "NearestNeighbors", "136,640 pixel colours", "mean distance", match_colours
         ),
@@ -69,6 +77,11 @@ def _tasks() -> list[_Task]:
         _Task("cluster", "MeanShift", "27,328 pixel colours", "clusters", find_colours),
         _Task("svm", "SVC", digit_data, "accuracy", classify),
         _Task("svm", "LinearSVC", patch_data, "accuracy", tell_brightness),
+        _Task("linear_model", "LinearRegression", all_patches, "R2", fit_pixels),
+        _Task("linear_model", "LogisticRegression", digit_data, "accuracy", classify),
+        _Task("naive_bayes", "GaussianNB", digit_data, "accuracy", classify),
+        _Task("decomposition", "PCA", all_patches, "variance kept", compress),
+        _Task("mixture", "GaussianMixture", "27,328 pixel colours", "likelihood", model_colours),
         _Task("tree", "DecisionTreeClassifier", patch_data, "accuracy", tell_brightness),
         _Task("ensemble", "RandomForestClassifier", digit_data, "accuracy", classify_by_forest),
         _Task(

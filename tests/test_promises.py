@@ -427,7 +427,8 @@ GUEST = """
         X = np.random.default_rng(0).normal(size=(n_rows, 30))
         X = np.abs(X).round() if "NB" in Model.__name__ else X
         model = make(Model, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
-        next(getattr(model, m) for m in ("predict", "kneighbors", "transform") if hasattr(model, m))(X)
+        name = next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m))
+        getattr(model, name)(X)
 """
 
 

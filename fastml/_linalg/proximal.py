@@ -132,7 +132,7 @@ def minimise_on_matrix(
 
 
 def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None) -> Rows:
-    """Return a copy of some features, in order, of all rows or some, with a row for each feature."""
+    """Return a copy of some sorted features, of all rows or some, with a row for each feature."""
     if not isinstance(rows, Csr):
         own = rows.take(features, axis=1) if picks is None else rows[np.ix_(picks, features)]
         return frozen(np.ascontiguousarray(own.T))

@@ -23,7 +23,7 @@ _MOST_IN_MATRIX = 2500
 class Seen(NamedTuple):
     """All that later chunks need: a root of the scatter, or else the scatter itself."""
 
-    count: int
+    n_rows: int
     mean: np.ndarray
     matrix: np.ndarray
     is_root: bool
@@ -77,7 +77,7 @@ def _from_root(root: np.ndarray, wanted: float, seen: Seen) -> Axes:
     values, vectors = np.empty(0), root
     if len(root):
         _, values, vectors = svd(root, full_matrices=False, check_finite=False)
-    squares = np.append(values**2, np.zeros(max(min(seen.count, root.shape[1]) - len(root), 0)))
+    squares = np.append(values**2, np.zeros(max(min(seen.n_rows, root.shape[1]) - len(root), 0)))
     count = count_wanted(wanted, squares, squares.sum())
     return Axes(squares[:count], _completed(vectors, count), squares[count:].sum(), seen.mean, seen)
 
@@ -149,17 +149,22 @@ def with_chunk(seen: Seen | None, data: Data) -> Seen:
         columns = Columns.of(data)
         mean, root = columns.mean, columns.matrix.copy()
     if seen is not None:
-        gap, share = mean - seen.mean, count / (count + seen.count)
+        gap, share = mean - seen.mean, count / (count + seen.n_rows)
         earlier = seen.matrix if seen.is_root else root_of(seen.matrix)
-        root = np.vstack([earlier, root, gap * (seen.count * share) ** 0.5])
-        mean, count = seen.mean + gap * share, count + seen.count
-    return Seen(count, mean, np.linalg.qr(root, "r") if len(root) > root.shape[1] else root, True)
+        root = np.vstack([earlier, root, gap * (seen.n_rows * share) ** 0.5])
+        mean, count = seen.mean + gap * share, count + seen.n_rows
+    return Seen(
+        count,
+        mean,
+        np.asarray(np.linalg.qr(root, "r")) if len(root) > root.shape[1] else root,
+        True,
+    )
 
 
 def axes_of(seen: Seen, wanted: float, dtype: Any) -> Axes:
     """Return the axes of the chunks so far."""
     root = (
-        _without_rounding(seen.matrix, seen.count, seen.mean, dtype)
+        _without_rounding(seen.matrix, seen.n_rows, seen.mean, dtype)
         if len(seen.matrix)
         else seen.matrix
     )

@@ -169,10 +169,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise ValueError("fit kept too little of its wide X. Use partial_fit from the start.")
         else:
             rows, seen = self._read_query(X), Seen(*self._seen)
-        wanted = self._wanted(rows.shape[0] + (seen.count if seen else 0), rows.shape[1])
+        wanted = self._wanted(rows.shape[0] + (seen.n_rows if seen else 0), rows.shape[1])
         with serial_blas():
             seen = with_chunk(seen, Data(rows, EQUAL, self.n_jobs, lambda _: None))
-            attributes = self._describe(axes_of(seen, wanted, rows.dtype), seen.count, rows.dtype)
+            attributes = self._describe(axes_of(seen, wanted, rows.dtype), seen.n_rows, rows.dtype)
         return self._become_fitted(schema, **attributes) if schema else self._update(**attributes)
 
     def _model_width(self) -> int:

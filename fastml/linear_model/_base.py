@@ -35,7 +35,7 @@ class Regression(LinearRegressor):
     def _describe(
         self, data: Data, schema: Schema, coef: np.ndarray, mean: np.ndarray, is_matrix: bool
     ) -> dict[str, Any]:
-        """Return the attributes of weights, with a row for each target, that pass through `mean`."""
+        """Return the attributes of a fit through `mean`. `coef` has a row for each target."""
         with np.errstate(over="ignore"):
             coef = np.ascontiguousarray(coef, data.rows.dtype)
         if not float(np.abs(coef).max()) < 1e100:

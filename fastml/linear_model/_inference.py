@@ -115,9 +115,11 @@ def linear_summary(
         }
     found["f_p_value"] = stats.f.sf(found["f_statistic"], n_slopes, freedom)
     footer = [
-        "Residual standard error: {residual_std_error:.4g} on {df_residual:.10g} degrees of freedom",
+        "Residual standard error: {residual_std_error:.4g} "
+        "on {df_residual:.10g} degrees of freedom",
         "Multiple R-squared: {r_squared:.4g},  Adjusted R-squared: {adjusted_r_squared:.4g}",
-        "F-statistic: {f_statistic:.4g} on {0} and {df_residual:.10g} DF,  p-value: {f_p_value:.4g}",
+        "F-statistic: {f_statistic:.4g} on {0} and {df_residual:.10g} DF,  "
+        "p-value: {f_p_value:.4g}",
     ]
     footer = [line.format(n_slopes, **found) for line in footer] + _note(robust)
     deviations = np.sqrt(((design.back @ inner) * design.back).sum(axis=1))

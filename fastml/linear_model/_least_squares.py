@@ -99,7 +99,7 @@ def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
 def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
     """Solve through the products of the rows, or if those are ill conditioned, on a copy of X."""
     matrix, roots, goals = columns.matrix, columns.roots, columns.goals(data)
-    products, rank = matrix.among_rows(), np.count_nonzero(roots) - data.is_centred
+    products, rank = matrix.among_rows(), int(np.count_nonzero(roots)) - data.is_centred
     # Centring and weights of 0 leave directions that nothing lies along.
     filler, unit = products.trace() / len(roots), roots / np.linalg.norm(roots)
     filled = products + filler * data.is_centred * unit[:, None] * unit

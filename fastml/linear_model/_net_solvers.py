@@ -163,7 +163,7 @@ class Screened(_Solver):
         self._has_converged = self._gap <= self._allowed or urges.max() ** 2 <= enough
         if self._has_converged or self._n_iter >= self._max_iter:
             return True
-        urges[weights != 0], n_used = np.inf, np.count_nonzero(weights)
+        urges[weights != 0], n_used = np.inf, int(np.count_nonzero(weights))
         size = min(n_used + max(n_used, _FIRST_SET), len(live))
         is_rough = len(live) - n_used > _UNSETTLED * n_used + 2 and self._n_iter < 20
         self._solve(np.sort(live[urges.argpartition(-size)[-size:]]), forces, bool(is_rough))

@@ -38,7 +38,7 @@ def climb(
     describe: Callable[[Run], dict[str, Any]],
     count_step: Callable[[], Any],
 ) -> Run:
-    """Update until the bound, which was `before`, changes by under `tol`, or for `max_iter` steps."""
+    """Update until the bound, which was `before`, changes by under `tol`, or `max_iter` times."""
     (tol, max_iter), run = limits, Run(start, [])
     progress.snapshot = lambda: describe(run)
     while len(run.bounds) < max_iter and not (run.has_converged or run.was_stopped):

@@ -83,7 +83,7 @@ class Gaussians:
             )
             sums = np.zeros(np.prod(moments_shape(model)) + 1)
             if len(picks):
-                sums = expect_complete(model, *map(frozen, data), self._n_jobs)
+                sums = expect_complete(model, frozen(data[0]), frozen(data[1]), self._n_jobs)
             moments.append(sums[:-1].reshape(moments_shape(model)[1:]))
         return self.maximise(Statistics(centres.astype(float), np.array(moments)))
 

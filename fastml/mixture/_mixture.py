@@ -208,7 +208,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
             kind, shares, means, covariances, roots = run.parameters
             arrays = {"weights_": shares, "means_": means, "covariances_": covariances}
             arrays |= {"precisions_": squared(kind, roots), "precisions_cholesky_": roots}
-            found = {"converged_": run.has_converged, "n_iter_": len(run.bounds)}
+            found: dict[str, Any] = {"converged_": run.has_converged, "n_iter_": len(run.bounds)}
             found |= {"lower_bound_": run.bound, "lower_bounds_": run.bounds}
             # Shares in float32 would not sum to 1, nor covariances stay definite.
             return (

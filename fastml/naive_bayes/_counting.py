@@ -78,7 +78,7 @@ class _Counting(Smoothed):
             with np.errstate(divide="ignore"):
                 np.log(own, out=own)
 
-        map_blocks(work, split(len(out), 2.0 * out.shape[1]), self.n_jobs)
+        map_blocks(work, split(len(out), 2.0 * counts.shape[1]), self.n_jobs)
         return out
 
     def _possible_logs(self) -> np.ndarray:
@@ -220,7 +220,7 @@ class BernoulliNB(_Counting):
                 [score(model, own, wanted, 1) for _, own in self._pieces(rows, part)]
             )
 
-        map_blocks(weigh, split(len(weights), 5.0 * weights.shape[1]), self.n_jobs)
+        map_blocks(weigh, split(len(weights), 5.0 * rows.shape[1]), self.n_jobs)
         model = linear_model(rows, weights, offsets)
         return np.concatenate(
             map_blocks(work, split(rows.shape[0], 3 * product_cost(rows)), self.n_jobs)

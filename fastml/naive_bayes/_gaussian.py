@@ -64,7 +64,8 @@ class GaussianNB(NaiveBayes):
     Examples
     --------
     >>> from fastml.naive_bayes import GaussianNB
-    >>> GaussianNB().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"]).predict([[3]]).tolist()
+    >>> model = GaussianNB().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> model.predict([[3]]).tolist()
     ['low']
     """
 

@@ -122,7 +122,7 @@ def _count(
 def tally(
     rows: np.ndarray, chunk: Chunk, sizes: np.ndarray, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weight of each class in each category, and where each column's categories start."""
+    """Return the weight of each class in each category, and where each column's start."""
     advice = "Number the categories from 0, or give the columns a categorical dtype."
     require_memory(64 * (len(chunk.classes) + 4) * sizes.sum(), "The table of counts", advice)
     starts, cost = np.append(0, sizes.astype(np.intp).cumsum()), 2 + rows.shape[1]
