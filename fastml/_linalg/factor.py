@@ -151,7 +151,7 @@ def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding:
     is_live = scatter.matrix.diagonal()[:width] > 0
     noises = rounding * np.sqrt(squares + scatter.total * scatter.mean[:width] ** 2)
     noises = np.where(is_live, np.maximum(noises, 2e-15 * np.sqrt(squares)), np.inf)
-    left, values, right = svd(root / noises, lapack_driver="gesvd")
+    left, values, right = svd(root / noises)
     rank = np.count_nonzero(values > 1)
     inverse = right[:rank].T / values[:rank] / noises[:, None]
     # Entries that are only rounding would be magnified in the columns' own units.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, svd
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import LinearOperator, svds
 
 from .._core.rows import Csr
 from .._linalg.factor import Data, Scatter, factorise, root_of, truncated
@@ -115,13 +115,43 @@ def _wide(data: Data, columns: Columns, wanted: float) -> Axes:
     return Axes(squares, _completed(vectors, len(squares)), rest, mean)
 
 
+def _away_from(vectors: np.ndarray) -> Any:
+    def project(vector: np.ndarray) -> np.ndarray:
+        for _ in range(2):
+            vector = vector.ravel() - vectors @ vector.ravel() @ vectors
+        return vector
+
+    return LinearOperator((vectors.shape[1],) * 2, project, project, dtype=np.float64)
+
+
 def _by_iteration(columns: Columns, count: int, size: int) -> Axes:
     start, total = np.random.default_rng(0).normal(size=size), columns.squares.sum()
     if not total:
         return Axes(np.zeros(count), np.eye(count, len(columns.mean)), 0.0, columns.mean)
-    _, values, vectors = svds(columns.matrix.operator(), count, v0=start, tol=1e-5)
-    squares = np.where(values > 1e-7 * values.max(), values**2, 0)[::-1]
-    return Axes(squares, vectors[::-1], max(total - squares.sum(), 0), columns.mean)
+    squares, vectors, operator = (
+        np.empty(0),
+        np.empty((0, len(columns.mean))),
+        columns.matrix.operator(),
+    )
+    # Axes that dwarf the others are taken out, and the rest are sought again.
+    while len(squares) < count:
+        rest = operator @ _away_from(vectors) if len(vectors) else operator
+        _, values, found = svds(rest, count - len(squares), v0=start, tol=1e-5)
+        if not values.max() ** 2 > 1e-27 * total:
+            break
+        is_clear = values[::-1] ** 2 > _CLEAR[np.float64] * values.max() ** 2
+        squares, vectors = (
+            np.append(squares, values[::-1][is_clear] ** 2),
+            np.vstack([vectors, found[::-1][is_clear]]),
+        )
+    left = columns.squares - squares @ vectors**2
+    squares = np.append(squares, np.zeros(count - len(squares)))
+    return Axes(
+        squares,
+        _completed(vectors, count),
+        left[left > 1e-10 * columns.squares].sum(),
+        columns.mean,
+    )
 
 
 def principal_axes(data: Data, wanted: float) -> Axes:

@@ -18,6 +18,7 @@ from .._linalg.factor import Data, factorise
 from .._linalg.products import linear_scores
 from ._summary import Summary
 
+_UNBOUNDED = "Some classes can be told apart perfectly, so their weights are unbounded."
 _ROBUST = "HC0", "HC1", "HC2", "HC3"
 
 
@@ -92,11 +93,19 @@ def linear_summary(
     errors, n, size = goals - design.scores(model)[:, 0], design.total, len(design.back)
     n_slopes, freedom, centre = rows.shape[1], n - size, weights @ goals / n * model.fit_intercept
     left, whole = weights @ errors**2, weights @ (goals - centre) ** 2
+    if whole <= 1e-28 * (weights @ goals**2):
+        raise ValueError("y is constant, so there is nothing to explain.")
     forces = design.sum(lambda part, Z: (weights * errors)[part] @ Z)
     _check_same_data(forces @ forces, 1e-4 * left + 1e-9 * whole + 1e-24 * (weights @ goals**2))
 
     def spread(part: slice, Z: np.ndarray) -> np.ndarray:
-        rest = np.maximum(1 - (Z**2).sum(axis=1), 1e-16) ** max((kind or 0) - 1, 0)
+        rest = np.where(weights[part] > 0, 1 - (Z**2).sum(axis=1), 1)
+        if robust in _ROBUST[2:] and rest.min() < 1e-9:
+            row = part.start + rest.argmin()
+            raise ValueError(
+                f"Row {row} alone decides a weight, so {robust} is undefined. Use HC1."
+            )
+        rest **= max((kind or 0) - 1, 0)
         return (Z.T * (weights[part] * errors[part] ** 2 / rest)) @ Z
 
     inner = left / freedom * np.eye(size) if kind is None else design.sum(spread)
@@ -157,12 +166,14 @@ def logistic_summary(
 
     information, spread, (forces,) = np.split(design.sum(sums, k), [size, 2 * size])
     deviance, n = -2 * weights @ logs[np.arange(len(codes)), codes], design.total
-    if np.linalg.eigvalsh(information)[0] < 1e-7 / n**0.5 * 10 or deviance < 1e-4:
-        raise ValueError(
-            "Some classes can be told apart perfectly, so their weights are unbounded."
-        )
+    if np.linalg.eigvalsh(information)[0] < 1e-13 or deviance < 1e-4:
+        raise ValueError(_UNBOUNDED)
     inner = np.linalg.inv(information)
     _check_same_data(forces @ inner @ forces, 1e-4 * deviance)
+    # Where there is no optimum, Newton's step still moves some rows' scores by about 1.
+    step = (inner @ forces).reshape(k, -1).T
+    if design.sum(lambda part, Z: weights[part] @ (np.abs(Z @ step) > 0.5)).any():
+        raise ValueError(_UNBOUNDED)
     inner, back = inner @ spread @ inner if robust else inner, np.kron(np.eye(k), design.back)
     totals = np.bincount(codes, weights, k + 1)
     null = special.xlogy(totals, totals / n).sum() if model.fit_intercept else -n * np.log(k + 1)

@@ -3,14 +3,11 @@
 Weights have a column for each target. The caller holds BLAS to one thread.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, svdvals
+from scipy.linalg import cho_solve, lapack, qr, solve_triangular, svdvals
 from scipy.optimize import nnls
-from scipy.sparse.linalg import LinearOperator, lsqr
-from sklearn.exceptions import ConvergenceWarning
 
 from .._core.blocks import split, sum_blocks
 from .._core.rows import Csr, as_dense, row_window
@@ -20,6 +17,7 @@ from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
 from .._linalg.wide import Columns
+from ._iterative import by_iteration
 from ._net_solvers import Screened
 
 # The error that weights may have, by the type of X.
@@ -115,41 +113,24 @@ def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
             singular = np.sqrt(np.maximum(np.linalg.eigvalsh(products)[::-1], 0))
             singular[rank:] = 0
         return Fit(weights, columns.mean, rank, singular)
-    left, values, right = np.linalg.svd(matrix.copy(), full_matrices=False)
-    is_kept = values > values[0] * 2e-16 * len(values) ** 0.5 * 8
-    factors = np.divide(values, values**2 + ridge, out=np.zeros(len(values)), where=is_kept)
-    return Fit(right.T @ (factors[:, None] * (left.T @ goals)), columns.mean, is_kept.sum(), values)
+    return _on_a_copy(data, columns, ridge)
 
 
-def _iterative(data: Data, columns: Columns, ridge: float, tol: float, max_iter: int | None) -> Fit:
-    (n_rows, width), matrix = data.rows.shape, columns.matrix
-    sizes = np.sqrt(columns.squares[:width] + ridge)
-    # Scaling changes which of equally good weights are shortest, so it waits until it is needed.
-    used = sizes[sizes > 0] if sizes.any() else np.ones(1)
-    scales = (
-        1 / np.where(sizes > 0, sizes, 1)
-        if used.max() > 1e3 * np.median(used) or used.min() < 1e-3 * np.median(used)
-        else np.ones(width)
+def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
+    """Solve by QR with the largest columns first, which spares the small (Cox and Higham, 1998)."""
+    matrix, width = columns.matrix.copy(), data.rows.shape[1]
+    sizes = np.sqrt(columns.squares[:width])
+    left, values, _ = np.linalg.svd(matrix / np.where(sizes > 0, sizes, 1), full_matrices=False)
+    span = left[:, values > 2e-15 * len(values) ** 0.5 * values[0]].T
+    lines = np.vstack([(span @ matrix).T, ridge**0.5 * np.eye(len(span))])
+    order, weights = (
+        (-np.linalg.norm(lines, axis=1)).argsort(),
+        np.zeros((len(lines), data.targets.shape[1])),
     )
-    damping = ridge**0.5 * scales
-    operator = LinearOperator(
-        (n_rows + width, width),
-        lambda vector: np.append(matrix.times(vector * scales), damping * vector),
-        lambda vector: matrix.combined(vector[:n_rows]) * scales + damping * vector[n_rows:],
-        dtype=np.float64,
-    )
-    options = {
-        "atol": tol / 100,
-        "btol": tol / 100,
-        "conlim": 0,
-        "iter_lim": max_iter or 10 * width + 1000,
-    }
-    found = [lsqr(operator, np.append(own, 0 * sizes), **options) for own in columns.goals(data).T]
-    if any(own[1] == 7 for own in found):
-        message = f"The solver did not converge in {options['iter_lim']} iterations. Raise tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    weights = np.array([own[0] * scales for own in found]).T
-    return Fit(weights, columns.mean, n_iter=np.array([own[2] for own in found]))
+    if len(span):
+        basis, upper, pivots = qr(lines[order], mode="economic", pivoting=True)
+        weights[order] = basis @ solve_triangular(upper, (span @ columns.goals(data))[pivots], "T")
+    return Fit(weights[:width], columns.mean, len(span), None if ridge else svdvals(matrix))
 
 
 def least_squares(
@@ -170,8 +151,7 @@ def least_squares(
         ]
         warn_of_trouble(found, "Raise max_iter or tol.")
         return Fit(np.array([own.weights for own in found]).T, columns.mean)
-    return (
-        _iterative(data, columns, ridge, tol, max_iter)
-        if is_sparse
-        else _wide(data, columns, ridge)
-    )
+    if not is_sparse:
+        return _wide(data, columns, ridge)
+    weights, counts = by_iteration(data, columns, ridge, tol, max_iter)
+    return Fit(weights, columns.mean, n_iter=counts)

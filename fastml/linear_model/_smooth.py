@@ -7,17 +7,14 @@ features this is Newton's method, to which their scales make no difference.
 """
 
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from .._core.solving import finish
 from .._core.threads import checkpoint
 from .._linalg.moments import is_narrow
-from .._linalg.proximal import solve_roughly
-from .._linalg.spread import spread
+from ._inverses import Inverse, add_scaled, careful_inverse, diagonal_inverse, inverse_of, is_clear
 from ._likelihood import Likelihood
 
 MOST_IN_HESSIAN = 700
@@ -27,7 +24,6 @@ _WIDE = 100
 _MEMORY, _MOST_STEPS = 10, 25
 # A step is slow if it leaves this share of what there was to gain.
 _SLOW = 0.02
-Inverse = Callable[[np.ndarray], np.ndarray]
 
 
 class Solution(NamedTuple):
@@ -36,56 +32,6 @@ class Solution(NamedTuple):
     parameters: np.ndarray
     n_iter: int
     trouble: str | None
-
-
-def _add(total: np.ndarray, factor: float, term: np.ndarray) -> None:
-    """Add to a C-ordered array in place, with no array in between."""
-    blas.daxpy(term.reshape(-1), total.ravel(), a=factor)
-
-
-def _is_sound(matrix: np.ndarray) -> bool:
-    """Tell whether a curvature that was summed in float32 stands clear of its rounding."""
-    factor = solve_roughly(matrix) if np.isfinite(matrix).all() else None
-    return factor is not None and factor[1].diagonal().min() > 1e-2
-
-
-def _inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
-    matrix = matrix + np.diag(ridges)
-    while (factor := solve_roughly(matrix)) is None:
-        if not np.isfinite(matrix).all():
-            raise ValueError("The objective overflows. Scale X, or lower C.")
-        matrix.flat[:: len(matrix) + 1] *= 1.001
-    scales, upper = factor
-
-    def solve(forces: np.ndarray) -> np.ndarray:
-        sides = forces.reshape(-1, len(scales)) * scales
-        return np.multiply(lapack.dpotrs(upper, sides.T)[0].T, scales, order="C").reshape(
-            forces.shape
-        )
-
-    return solve
-
-
-def _diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
-    ((total,),), (mean,), (squares,) = spread(
-        likelihood.rows, likelihood.bends(parameters), likelihood.n_jobs
-    )
-    if not likelihood.has_intercept:
-        mean, squares = 0 * mean, squares + total * mean**2
-    # Rare words are correlated, so their diagonal overstates the curvature.
-    bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
-    inverses = 1 / np.where(bends > 0, bends, np.inf)
-    drifts = mean * inverses
-
-    def solve(forces: np.ndarray) -> np.ndarray:
-        step = np.empty(forces.shape)
-        np.multiply(forces[:, :-1], inverses, out=step[:, :-1])
-        for own, pull in zip(step, forces[:, -1], strict=True):
-            _add(own[:-1], -pull, drifts)
-        step[:, -1] = forces[:, -1] / total - step[:, :-1] @ mean
-        return step
-
-    return solve
 
 
 def prior_parameters(likelihood: Likelihood) -> np.ndarray:
@@ -149,31 +95,35 @@ class Smooth:
 
     def _renew(self) -> Inverse:
         if not self._is_narrow:
-            return _diagonal_inverse(self._likelihood, self._parameters, self._ridge)
+            return diagonal_inverse(self._likelihood, self._parameters, self._ridge)
         part = self._likelihood.sample(self._stride | 1)
         if self._is_single:
             matrix = part.shared_curvature(self._parameters, np.float32)
-            if _is_sound(matrix + np.diag(self._ridges)):
-                return _inverse_of(matrix, self._ridges)
+            if is_clear(matrix + np.diag(self._ridges), 1e-2):
+                return inverse_of(matrix, self._ridges)
             self._is_single = False
         matrix = (part.curvature if self._is_exact else part.shared_curvature)(self._parameters)
         is_unseen = (matrix.diagonal() == 0) & self._forces.reshape(-1, len(matrix)).any(axis=0)
         if self._stride > 1 and is_unseen.any():
             self._stride //= 4
             return self._renew()
-        return _inverse_of(matrix, np.resize(self._ridges, len(matrix)))
+        width = len(self._ridges)
+        if not is_clear(matrix[:width, :width] + np.diag(self._ridges), 1e-5):
+            self._is_exact &= len(self._parameters) == 1
+            return careful_inverse(self._likelihood, self._parameters, self._ridge)
+        return inverse_of(matrix, np.resize(self._ridges, len(matrix)))
 
     def _direction(self, inverse: Inverse) -> np.ndarray:
         forces, shares = self._forces.copy(), []
         for step, change, bend in reversed(self._history):
             shares.append(np.vdot(step, forces) / bend)
-            _add(forces, -shares[-1], change)
+            add_scaled(forces, -shares[-1], change)
         direction = inverse(forces)
         if self._history and not self._is_exact:
             _, change, bend = self._history[-1]
             direction *= bend / np.vdot(change, inverse(change))
         for (step, change, bend), share in zip(self._history, reversed(shares), strict=True):
-            _add(direction, share - np.vdot(change, direction) / bend, step)
+            add_scaled(direction, share - np.vdot(change, direction) / bend, step)
         # Adding the same to every class changes only the penalty.
         if len(direction) > 1:
             direction -= direction.mean(axis=0)

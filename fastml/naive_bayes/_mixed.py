@@ -81,6 +81,9 @@ class MixedNB(Nominal):
                     found.add(j)
         return found
 
+    def _is_blank(self, j: int) -> bool:
+        return not self._spread[0][:, np.flatnonzero(~self.is_categorical_) == j].any()
+
     def _spread_of(self, numbers: np.ndarray, chunk: Chunk) -> Spread:
         """Return the spread of the values that are there, with totals for each column."""
         n_classes, is_there = len(chunk.classes), numbers == numbers
@@ -99,13 +102,13 @@ class MixedNB(Nominal):
         return Spread(*found)
 
     def _learn(self, X: Any, chunk: Chunk) -> Self:
-        rows, schema, levels = self._read_levels(
-            X, chunk, () if chunk.earlier else self._nominal_columns(X)
-        )
+        rows, schema, levels = self._read_levels(X, chunk, self._nominal_columns(X))
         is_nominal = np.isin(np.arange(rows.shape[1]), list(levels))
         found = self._spread_of(rows[:, ~is_nominal], chunk)
         if chunk.earlier:
-            found = Spread(*self._spread).merged(found)
+            found = Spread(
+                *(own[:, ~is_nominal[~self.is_categorical_]] for own in self._spread)
+            ).merged(found)
         sizes = np.array([len(levels.get(j, ())) for j in range(rows.shape[1])])
         attributes = normal_attributes(found, self.var_smoothing, rows.dtype) | self._counted(
             rows, chunk, sizes

@@ -25,15 +25,21 @@ class Nominal(Smoothed):
     def _model_width(self) -> int:
         return len(self.feature_log_prob_)
 
+    def _is_blank(self, j: int) -> bool:
+        return j < len(self.category_count_) and not self.category_count_[j].any()
+
     def _read_levels(
         self, X: Any, chunk: Chunk, columns: Any
     ) -> tuple[np.ndarray, Any, dict[int, Any]]:
         """Return rows with `columns` coded, their schema unless it is known, and the categories."""
-        levels = (
-            dict(self.categories_)
-            if chunk.earlier
-            else dict.fromkeys(sorted(columns), np.empty(0, object))
+        levels = dict(self.categories_) if chunk.earlier else {}
+        # A column that has been all missing can still turn out to be nominal.
+        new = (
+            j
+            for j in sorted(columns)
+            if j not in levels and (not chunk.earlier or self._is_blank(j))
         )
+        levels |= dict.fromkeys(new, np.empty(0, object))
 
         def code(j: int, column: Any, name: str) -> np.ndarray:
             values, codes = number_values(column, name)

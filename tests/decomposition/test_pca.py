@@ -85,3 +85,12 @@ def test_constant_data(shape):
     assert not model.transform(np.zeros(shape)).any()
     with pytest.raises(ValueError, match="fewer components"):
         model.score(np.ones(shape))
+
+
+@pytest.mark.parametrize("size", [1e4, 1e9])
+def test_sparse_components_beside_a_huge_column(size):
+    X = data(30, 200)
+    X[:, 0] = size * np.random.default_rng(1).normal(size=30)
+    found, expected = (PCA(3).fit(rows) for rows in (sp.csr_array(X), X))
+    assert_allclose(found.explained_variance_, expected.explained_variance_, rtol=1e-5)
+    assert_allclose(found.noise_variance_, expected.noise_variance_, rtol=1e-3)

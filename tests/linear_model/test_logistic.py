@@ -116,9 +116,26 @@ def test_summaries_that_would_mislead_are_refused():
         (LinearRegression(), twice, y, y, "made of others: a, again"),
         (LinearRegression(), X, y, 1 - y, "needs the X, y"),
         (LogisticRegression(C=np.inf), X, y, 1 - y, "needs the X, y"),
+        (LinearRegression(), X, 0 * y + 0.1, 0 * y + 0.1, "constant"),
+        (LogisticRegression(C=np.inf), np.c_[X, y * (y.cumsum() < 3)], y, y, "perfectly"),
         (LogisticRegression(), X, y, y, "C=np.inf"),
         (LogisticRegression(C=np.inf), X, X[:, 0] > 1, X[:, 0] > 1, "perfectly"),
         (LogisticRegression(C=np.inf), np.c_[X, y * (X[:, 0] > 2)], y, y, "perfectly"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.fit(rows, labels).summary(rows, other)
+
+
+def test_a_row_that_alone_decides_a_weight_has_no_robust_error():
+    X, y, _ = data(100, 3, 2)
+    X = np.c_[X, np.arange(100) == 7]
+    with pytest.raises(ValueError, match="Row 7 alone"):
+        LinearRegression().fit(X, y).summary(X, y, robust="HC3")
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_start_and_an_end_time_serve_as_well_as_their_difference(n_classes):
+    X, y, _ = data(2000, 2, n_classes)
+    times = 1.7e9 + 1e7 * X[:, :1] + np.c_[0 * y, X[:, 1] / 4]
+    found, expected = (LogisticRegression(C=np.inf).fit(A, y).predict_proba(A) for A in (times, X))
+    assert_allclose(found, expected, atol=1e-3)

@@ -154,3 +154,22 @@ def test_x_is_not_copied(model, shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 3
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(0.01)])
+@pytest.mark.parametrize("trend", [0, 1e6])
+def test_sparse_words_beside_a_start_and_an_end_time(model, trend):
+    random, words = np.random.default_rng(0), sp.random_array((1000, 300), density=0.02, rng=0)
+    start, length = random.random((2, 1000))
+    X = np.c_[words.toarray(), np.c_[3e7 * start, 3e7 * start + 10 * length] + 1.7e9]
+    y = words @ random.normal(size=300) + length + trend * start + random.normal(size=1000) / 10
+    assert_allclose(model.fit(sp.csr_array(X), y).predict(X), model.fit(X, y).predict(X), 0, 1e-3)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge()])
+def test_wide_data_beside_nanoseconds(model):
+    X = np.random.default_rng(0).normal(size=(40, 300))
+    y, times = X[:, 1:4].sum(axis=1), np.linspace(0, 1, 40)
+    # Beyond a million, the column's own weight costs nothing.
+    mild, wild = (model.fit(np.c_[size * times, X], y).coef_[1:] for size in (1e6, 3e16))
+    assert_allclose(wild, mild, atol=1e-9)

@@ -122,3 +122,12 @@ def test_mixed_columns_add_their_evidence_and_gaps_add_none():
 def test_no_smoothing_gives_no_nan(kind):
     model = kind(alpha=0).fit([[1, 0, 0], [0, 1, 0]], [0, 1])
     assert_allclose(model.predict_proba([[1, 0, 0], [0, 0, 1]]), [[1, 0], [0.5, 0.5]])
+
+
+@pytest.mark.parametrize("kind", [CategoricalNB, MixedNB])
+def test_a_column_may_be_all_missing_in_the_first_chunk(kind):
+    chunks = [pd.DataFrame({"s": own, "n": [1, 2]}) for own in ([np.nan] * 2, ["a", "b"])]
+    model = kind().partial_fit(chunks[0], [0, 1], [0, 1]).partial_fit(chunks[1], [0, 1])
+    whole = pd.DataFrame({"s": [None, None, "a", "b"], "n": [1, 2] * 2})
+    expected = kind().fit(whole, [0, 1] * 2).predict_joint_log_proba(whole)
+    assert_allclose(model.predict_joint_log_proba(whole), expected)

@@ -1,0 +1,80 @@
+"""Ways to solve with the logistic loss's curvature, or with something near it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from .._linalg.factor import Data, factorise
+from .._linalg.proximal import solve_roughly
+from .._linalg.spread import spread
+from ._likelihood import Likelihood
+
+Inverse = Callable[[np.ndarray], np.ndarray]
+
+
+def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
+    """Add to a C-ordered array in place, with no array in between."""
+    blas.daxpy(term.reshape(-1), total.ravel(), a=factor)
+
+
+def is_clear(matrix: np.ndarray, least: float) -> bool:
+    """Tell whether each column is at least such a share of its size from those before it."""
+    factor = solve_roughly(matrix) if np.isfinite(matrix).all() else None
+    return factor is not None and factor[1].diagonal().min() > least
+
+
+def inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
+    matrix = matrix + np.diag(ridges)
+    while (factor := solve_roughly(matrix)) is None:
+        if not np.isfinite(matrix).all():
+            raise ValueError("The objective overflows. Scale X, or lower C.")
+        matrix.flat[:: len(matrix) + 1] *= 1.001
+    scales, upper = factor
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        sides = forces.reshape(-1, len(scales)) * scales
+        return np.multiply(lapack.dpotrs(upper, sides.T)[0].T, scales, order="C").reshape(
+            forces.shape
+        )
+
+    return solve
+
+
+def careful_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
+    """For columns so nearly dependent that their products lose what parts them."""
+    bends, is_centred = likelihood.bends(parameters), likelihood.has_intercept
+    data = Data(likelihood.rows, bends, likelihood.n_jobs, lambda _: None, is_centred=is_centred)
+    (total, mean, *_), _, inverse, *_ = factorise(data, data.scatter(), ridge)
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        step = (
+            (forces[:, :-1] - forces[:, -1:] * (shift := mean - likelihood.origin))
+            @ inverse
+            @ inverse.T
+        )
+        return np.hstack([step, (forces[:, -1:] / total - step @ shift[:, None]) * is_centred])
+
+    return solve
+
+
+def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
+    ((total,),), (mean,), (squares,) = spread(
+        likelihood.rows, likelihood.bends(parameters), likelihood.n_jobs
+    )
+    if not likelihood.has_intercept:
+        mean, squares = 0 * mean, squares + total * mean**2
+    # Rare words are correlated, so their diagonal overstates the curvature.
+    bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
+    inverses = 1 / np.where(bends > 0, bends, np.inf)
+    drifts = mean * inverses
+
+    def solve(forces: np.ndarray) -> np.ndarray:
+        step = np.empty(forces.shape)
+        np.multiply(forces[:, :-1], inverses, out=step[:, :-1])
+        for own, pull in zip(step, forces[:, -1], strict=True):
+            add_scaled(own[:-1], -pull, drifts)
+        step[:, -1] = forces[:, -1] / total - step[:, :-1] @ mean
+        return step
+
+    return solve
