@@ -60,6 +60,8 @@ class Estimator(BaseEstimator):
     _fitted_attribute: ClassVar[str]
     # Fitted attributes that one fit may set and the next may not.
     _optional: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+    # Whether sparse rows must be sorted, with no column twice.
+    _needs_tidy_rows: ClassVar[bool] = True
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of `__init__` as the parameters, unchanged."""
@@ -86,7 +88,9 @@ class Estimator(BaseEstimator):
     def _read_query(self, X: Any) -> Rows:
         self._check_fitted()
         check_jobs(self.n_jobs)
-        return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns).rows
+        return read_matrix(
+            X, "X", self.n_jobs, check_columns=self._check_columns, tidies=self._needs_tidy_rows
+        ).rows
 
     def _read_coded(self, X: Any, coders: Coders, argument: str = "X") -> tuple[Rows, bool]:
         """Return rows that may have nominal columns, and whether any value is missing."""
@@ -103,7 +107,7 @@ class Estimator(BaseEstimator):
     def _read_unscanned(self, X: Any) -> tuple[Matrix, Callable[[np.ndarray], None]]:
         """Return training rows, and a check that must be shown the sizes of their columns."""
         check_jobs(self.n_jobs)
-        matrix = read_unscanned(X, self.n_jobs)
+        matrix = read_unscanned(X, self.n_jobs, self._needs_tidy_rows)
         return matrix, lambda sizes: check_values(matrix, sizes, self.n_jobs)
 
     def _check_columns(self, seen: Schema) -> None:

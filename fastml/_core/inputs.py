@@ -156,6 +156,7 @@ def _read(
     check_columns: Callable[[Schema], None] | None,
     coders: Coders | None = None,
     scans: bool = True,
+    tidies: bool = True,
 ) -> tuple[Matrix, list[float]]:
     """Return rows whose values are yet to be judged, and the peaks of their pieces."""
     peaks = None
@@ -163,7 +164,7 @@ def _read(
         if coders:
             raise ValueError(f"{argument} is sparse, which categorical_features cannot be.")
         _check_shape_and_type(data, argument)
-        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs)
+        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs, tidies)
         matrix = Matrix(rows, Schema(rows.shape[1]), True)
     else:
         array, schema = _read_dense(data, argument, coders)
@@ -188,20 +189,22 @@ def read_matrix(
     sets_scale: bool = False,
     widest_shared: float = np.inf,
     check_columns: Callable[[Schema], None] | None = None,
+    tidies: bool = True,
 ) -> Matrix:
     """Check `data` and return it as rows, copied only if its storage needs that.
 
     Data that `sets_scale` for a model is refused if all its squares would underflow.
     Dense rows wider than `widest_shared` are always copied, in the pass that checks them.
+    Unless it `tidies`, sparse rows may be unsorted and repeat columns, which sums can bear.
     """
-    matrix, peaks = _read(data, argument, n_jobs, widest_shared, check_columns)
+    matrix, peaks = _read(data, argument, n_jobs, widest_shared, check_columns, tidies=tidies)
     _judge(matrix, peaks, argument, sets_scale)
     return matrix
 
 
-def read_unscanned(data: Any, n_jobs: int | None) -> Matrix:
+def read_unscanned(data: Any, n_jobs: int | None, tidies: bool = True) -> Matrix:
     """Like `read_matrix`, for a caller whose own pass will tell it to `check_values`."""
-    return _read(data, "X", n_jobs, np.inf, None, scans=False)[0]
+    return _read(data, "X", n_jobs, np.inf, None, scans=False, tidies=tidies)[0]
 
 
 def check_values(matrix: Matrix, sizes: np.ndarray, n_jobs: int | None) -> None:

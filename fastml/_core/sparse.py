@@ -80,14 +80,16 @@ def _as_given(matrix: Any, dtype: type) -> Csr:
     return make_csr(matrix.data.astype(dtype, copy=False), indices, matrix.indptr, matrix.shape)
 
 
-def read_sparse(matrix: Any, dtype: type, argument: str, n_jobs: int | None) -> Csr:
-    """Return the rows of a sparse matrix, sharing its memory if it is already tidy."""
+def read_sparse(
+    matrix: Any, dtype: type, argument: str, n_jobs: int | None, tidies: bool = True
+) -> Csr:
+    """Return the rows of a sparse matrix, sharing its memory unless it `tidies` them."""
     if matrix.format == "csc":
         # SciPy's conversion trusts the indices.
         _is_tidy(_as_given(matrix.T, dtype), argument, n_jobs)
     matrix = matrix.tocsr()
     rows = _as_given(matrix, dtype)
-    if _is_tidy(rows, argument, n_jobs):
+    if _is_tidy(rows, argument, n_jobs) or not tidies:
         return rows
     data, indices = np.zeros_like(rows.data), np.zeros_like(rows.indices)
     successes = map_rows(

@@ -1,7 +1,7 @@
 """A Gaussian mixture and its data, as EM sees them. The caller holds BLAS to one thread."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Gaussians:
         self.filled = _filled(rows, weights) if has_gaps else rows
         self._blocks = gappy_blocks(rows, n_components) if has_gaps else []
         is_whole = ~np.isnan(rows).any(axis=1) if has_gaps else slice(None)
+        self._spaces: dict[int, Any] = {}
         self._complete = frozen(rows[is_whole]), frozen(weights[is_whole])
         ((self._total,),), (self.mean,), (squares,) = spread(self.filled, weights, n_jobs)
         variances = (squares.mean() if kind == "spherical" else squares) / self._total
@@ -56,7 +57,7 @@ class Gaussians:
         """Return the expected statistics, and the mean log-likelihood."""
         model, sums = parameters.densities(), []
         if len(self._complete[0]):
-            sums.append(expect_complete(model, *self._complete, self._n_jobs))
+            sums.append(expect_complete(model, *self._complete, self._n_jobs, self._spaces))
 
         def work(picks: np.ndarray) -> np.ndarray:
             return Posterior(model, self._rows[picks]).statistics(self.weights[picks])

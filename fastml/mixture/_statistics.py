@@ -4,6 +4,8 @@ Moments are of (row - mean, 1), weighted by the component's share of the row. Wi
 covariances they are three lines: the squares, the sums and the total.
 """
 
+import math
+
 import numpy as np
 
 from .._core import simd
@@ -21,6 +23,8 @@ from .._linalg.turned import (
     take_roots,
     whole_spans,
 )
+
+_KEPT_SPACES = 8
 
 
 @generic
@@ -80,17 +84,31 @@ def moments_shape(model: Diagonal | Full) -> tuple[int, int, int]:
 
 
 def expect_complete(
-    model: Diagonal | Full, rows: np.ndarray, weights: np.ndarray, n_jobs: int | None
+    model: Diagonal | Full,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    n_jobs: int | None,
+    spaces: dict[int, Workspace] | None = None,
 ) -> np.ndarray:
-    """Return the moments, flat and sure only in their lower triangles, then the log-likelihood."""
+    """Return the moments, flat and sure only in their lower triangles, then the log-likelihood.
+
+    A few workspaces may be left in `spaces`, for the next call on the same rows.
+    """
     shape, cost = moments_shape(model), 2 * scoring_cost(model, rows)
+    blocks, kept = (
+        split(len(rows), cost / 3, at_least=256, multiple=SPAN),
+        {} if spaces is None else spaces,
+    )
 
     def work(part: slice) -> np.ndarray:
-        out, space = np.zeros(np.prod(shape) + 1), Workspace.of(model, part.stop - part.start)
+        out = np.zeros(math.prod(shape) + 1)
+        space = kept.get(part.start) or Workspace.of(model, part.stop - part.start)
+        if len(blocks) <= _KEPT_SPACES:
+            kept[part.start] = space
         for step in in_steps(part, cost):
             out[-1] += _expect(
                 model, rows, weights, step.start, step.stop, space, out[:-1].reshape(shape)
             )
         return out
 
-    return sum_blocks(work, split(len(rows), cost / 3, at_least=256, multiple=SPAN), n_jobs)
+    return sum_blocks(work, blocks, n_jobs)

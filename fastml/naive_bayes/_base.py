@@ -1,5 +1,6 @@
 """What the naive Bayes classifiers share: learning by chunks, and answering from a scorer."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -67,11 +68,14 @@ class NaiveBayes(ClassifierMixin, Estimator):
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         raise NotImplementedError
 
-    def _read_chunk(self, X: Any, chunk: Chunk) -> tuple[Rows, Any]:
-        """Return the rows, and their schema unless it is known."""
-        rows, schema = (self._read_query(X), None) if chunk.earlier else self._read_training(X)[:2]
+    def _read_chunk(self, X: Any, chunk: Chunk) -> tuple[Rows, Any, Callable[[np.ndarray], None]]:
+        """Return the rows, their schema unless it is known, and the check that they still need."""
+        if chunk.earlier:
+            chunk.read((rows := self._read_query(X)).shape[0])
+            return rows, None, lambda _: None
+        (rows, schema, _), check = self._read_unscanned(X)
         chunk.read(rows.shape[0])
-        return rows, schema
+        return rows, schema, check
 
     def _keep_learnt(self, schema: Any, chunk: Chunk, **attributes: Any) -> Self:
         if chunk.earlier:

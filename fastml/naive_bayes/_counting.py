@@ -10,20 +10,28 @@ from .._core.blocks import in_steps, map_blocks, split, sum_blocks
 from .._core.jit import kernel
 from .._core.memory import frozen, require_memory
 from .._core.parameters import check_real
-from .._core.rows import Csr, Rows, row_width, row_window, stored_values
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, row_window, stored_values
 from .._linalg.products import NoOrigin, add_row, product_cost
 from .._linalg.scoring import linear_model, score
 from ._base import IMPOSSIBLE, Chunk, Smoothed, logarithm
 
 # Values that are made binary at one time.
 _PIECE = 2**17
+# Sizes that make a check look at every value.
+_UNKNOWN = np.array([np.nan])
 
 
 @kernel
-def _add_by_class(rows: Rows, codes: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def _add_by_class(rows: Rows, codes: np.ndarray, weights: np.ndarray, out: np.ndarray) -> int:
+    """Add each row to its class's, and count the negative values."""
+    n_negative = 0
     for i in range(len(codes)):
         weight = weights[i] if len(weights) else 1.0
         add_row(rows, i, NoOrigin(), weight, out[simd.natural(codes[i])])
+        start, stop = entry_range(rows, i)
+        for position in range(start, stop):
+            n_negative += entry(rows, i, position)[1] < 0
+    return n_negative
 
 
 class _Counting(Smoothed):
@@ -43,26 +51,28 @@ class _Counting(Smoothed):
     ) -> np.ndarray:
         raise NotImplementedError
 
-    def _check_rows(self, rows: Rows) -> None:
-        if stored_values(rows).min(initial=0) < 0:
-            raise ValueError(f"Negative values in data passed to {type(self).__name__} (input X).")
+    def _check_rows(self, rows: Rows, check: Any) -> None:
+        """Raise for any values whose faults will not show in the counts."""
 
     def _learn(self, X: Any, chunk: Chunk) -> Self:
-        rows, schema = self._read_chunk(X, chunk)
+        rows, schema, check = self._read_chunk(X, chunk)
+        self._check_rows(rows, check)
         alphas, shape = self._alphas(rows.shape[1]), (len(chunk.classes), rows.shape[1])
         require_memory(40 * shape[0] * shape[1], "The counts", "Use fewer features.")
 
         def work(part: slice) -> np.ndarray:
-            self._check_rows(row_window(rows, part))
             out = np.zeros(shape)
             for step, own in self._pieces(rows, part):
-                _add_by_class(own, frozen(chunk.codes[step]), chunk.weights[step], out)
+                if _add_by_class(own, frozen(chunk.codes[step]), chunk.weights[step], out):
+                    check(_UNKNOWN)
+                    raise ValueError("Negative values in data: the counts in X cannot be below 0.")
             return out
 
         at_least = int(3 * shape[0] * shape[1] / row_width(rows))
         counts = sum_blocks(
             work, split(rows.shape[0], product_cost(rows), at_least=at_least), self.n_jobs
         )
+        check(np.array([counts.max()]))
         if chunk.earlier:
             counts += self.feature_count_
         logs = self._log_chances(counts, alphas, totals := chunk.totals())
@@ -119,6 +129,8 @@ class MultinomialNB(_Counting):
     >>> model.predict_proba([[1, 0]]).round(3).tolist()
     [[0.8, 0.2]]
     """
+
+    _needs_tidy_rows = False
 
     def __init__(
         self,
@@ -177,7 +189,8 @@ class BernoulliNB(_Counting):
     ) -> None:
         self._keep(locals())
 
-    def _check_rows(self, rows: Rows) -> None:
+    def _check_rows(self, rows: Rows, check: Any) -> None:
+        check(_UNKNOWN)
         if self.binarize is not None:
             check_real("binarize", self.binarize)
         elif not 0 <= (values := stored_values(rows)).min(initial=0) <= values.max(initial=0) <= 1:
@@ -203,7 +216,7 @@ class BernoulliNB(_Counting):
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         rows = self._read_query(X)
-        self._check_rows(rows)
+        self._check_rows(rows, lambda _: None)
         weights, offsets = (
             np.empty(self.feature_log_prob_.shape),
             self._offsets(len(self.feature_log_prob_)),

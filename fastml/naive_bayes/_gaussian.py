@@ -85,11 +85,8 @@ class GaussianNB(NaiveBayes):
         return self.theta_.shape[1]
 
     def _learn(self, X: Any, chunk: Chunk) -> Self:
-        if chunk.earlier:
-            rows, schema, check = self._read_query(X), None, lambda _: None
-        else:
-            (rows, schema, _), check = self._read_unscanned(X)
-        chunk.read(len(dense_only(rows, "GaussianNB")))
+        rows, schema, check = self._read_chunk(X, chunk)
+        dense_only(rows, "GaussianNB")
         found = spread(rows, chunk.weights, self.n_jobs, chunk.codes, len(chunk.classes))
         check(found.sizes())
         if chunk.earlier:
