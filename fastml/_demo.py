@@ -43,6 +43,9 @@ def _tasks() -> list[_Task]:
     def classify_by_forest(kind: Any) -> float:
         return classify(lambda: kind(n_jobs=-1, random_state=0))
 
+    def classify_to_the_end(kind: Any) -> float:
+        return classify(lambda: kind(max_iter=1000))
+
     def fill_in_pixels(kind: Any) -> float:
         model = kind().fit(surroundings[3000:], middles[3000:])
         return model.score(surroundings[:3000], middles[:3000])
@@ -78,7 +81,7 @@ def _tasks() -> list[_Task]:
         _Task("svm", "SVC", digit_data, "accuracy", classify),
         _Task("svm", "LinearSVC", patch_data, "accuracy", tell_brightness),
         _Task("linear_model", "LinearRegression", all_patches, "R2", fit_pixels),
-        _Task("linear_model", "LogisticRegression", digit_data, "accuracy", classify),
+        _Task("linear_model", "LogisticRegression", digit_data, "accuracy", classify_to_the_end),
         _Task("naive_bayes", "GaussianNB", digit_data, "accuracy", classify),
         _Task("decomposition", "PCA", all_patches, "variance kept", compress),
         _Task("mixture", "GaussianMixture", "27,328 pixel colours", "likelihood", model_colours),

@@ -17,7 +17,9 @@ from .._linalg.moments import is_narrow
 from ._inverses import Inverse, add_scaled, careful_inverse, diagonal_inverse, inverse_of, is_clear
 from ._likelihood import Likelihood
 
-MOST_IN_HESSIAN = 700
+_ALWAYS_IN_HESSIAN, MOST_IN_HESSIAN = 400, 700
+# Renewals after which it is tried all the same.
+_PATIENCE = 8
 _ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
 # From this width, a curvature is worth summing in float32.
 _WIDE = 100
@@ -58,7 +60,9 @@ class Smooth:
         (k, width), n_rows, self._tol = likelihood.shape, len(likelihood.codes), max(tol, 1e-7)
         self._ridges = np.append(np.full(width - 1, ridge), 0)
         self._is_narrow = is_narrow(likelihood.rows)
-        self._is_exact = self._is_narrow and (k == 1 or k * width <= MOST_IN_HESSIAN)
+        # With few rows, passes are so cheap that a large Hessian does not repay its cost.
+        most = min(max(n_rows // 10, _ALWAYS_IN_HESSIAN), MOST_IN_HESSIAN)
+        self._is_exact = self._is_narrow and (k == 1 or k * width <= most)
         is_costly = width > _WIDE and (k == 1 or not self._is_exact)
         self._is_single = is_costly and likelihood.rows.dtype == np.float32 and ridge > 1e-10
         size = k * width if self._is_exact else width
@@ -153,6 +157,12 @@ class Smooth:
         if self._n_iter >= self._max_iter:
             return True
         self._n_iter += 1
+        if (
+            self._n_iter == _PATIENCE + 1
+            and self._is_narrow
+            and self._forces.size <= MOST_IN_HESSIAN
+        ):
+            self._is_exact, self._is_single = True, False
         inverse, before = self._renew(), np.inf
         if self._is_exact:
             self._history.clear()

@@ -139,3 +139,9 @@ def test_a_start_and_an_end_time_serve_as_well_as_their_difference(n_classes):
     times = 1.7e9 + 1e7 * X[:, :1] + np.c_[0 * y, X[:, 1] / 4]
     found, expected = (LogisticRegression(C=np.inf).fit(A, y).predict_proba(A) for A in (times, X))
     assert_allclose(found, expected, atol=1e-3)
+
+
+def test_many_parameters_on_few_unscaled_rows():
+    X, y, _ = data(900, 60, 9)
+    X = X * np.geomspace(1, 100, 60)
+    assert_optimal(LogisticRegression(tol=1e-7).fit(X, y), X, y, 1, 1e-2)
