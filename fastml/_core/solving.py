@@ -16,6 +16,11 @@ class Solver(Protocol):
     def solution(self) -> Any: ...
 
 
+def cut_off(has_converged: bool, n_iter: int, max_iter: int) -> str | None:
+    """Return the trouble of a solver that has run out of iterations, if it has."""
+    return f"it reached max_iter={max_iter}" if not has_converged and n_iter >= max_iter else None
+
+
 def finish(solver: Solver) -> Any:
     """Return a solver's solution, with nobody told of its steps."""
     while not solver.advance():

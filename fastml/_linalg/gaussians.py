@@ -49,9 +49,8 @@ def _fill_diagonal(model: Diagonal, rows: Rows, start: int, count: int, space: W
         for k in range(len(model.offsets)):
             squares = simd.broadcast(0.0, SPAN)
             for j in range(len(model.origin)):
-                gaps = (simd.load(space.block, (j, r), SPAN) - model.means[k, j]) * model.scales[
-                    k, j
-                ]
+                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
+                gaps = gaps * model.scales[k, j]
                 squares = simd.fma(gaps, gaps, squares)
             simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))
 

@@ -28,6 +28,7 @@ Model: TypeAlias = Any
 # the logarithm of their total, or the place of the highest.
 SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
 _LANES = 16
+_MOST_KEPT = 8
 _TO_HALVINGS = -1 / np.log(2)
 
 
@@ -75,6 +76,20 @@ class Workspace(NamedTuple):
         spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]
         scores = new_block(len(model.offsets), length)
         return Workspace(block, spares[0], spares[1], scores, np.zeros(length), new_tile())
+
+
+class Workspaces:
+    """The workspaces of passes over the same blocks. A few are kept from one pass to the next."""
+
+    def __init__(self) -> None:
+        self._kept: dict[int, Workspace] = {}
+
+    def of(self, model: Model, part: slice, n_blocks: int) -> Workspace:
+        """Return the workspace of one of so many blocks."""
+        space = self._kept.get(part.start) or Workspace.of(model, part.stop - part.start)
+        if n_blocks <= _MOST_KEPT:
+            self._kept[part.start] = space
+        return space
 
 
 def linear_model(

@@ -24,7 +24,7 @@ _SOLVERS = "auto", "full", "covariance_eigh", "arpack", "randomized"
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """Principal component analysis. It is exact, and never centres a copy of sparse X.
+    """Principal component analysis. It is never randomised, and takes sparse X.
 
     Parameters
     ----------

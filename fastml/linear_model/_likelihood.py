@@ -23,6 +23,7 @@ from .._linalg.scoring import (
     Model,
     RowWise,
     Workspace,
+    Workspaces,
     fill_scores,
     normalise,
     score,
@@ -36,8 +37,6 @@ from .._linalg.turned import (
     turn_back,
     whole_spans,
 )
-
-_KEPT_SPACES = 4
 
 
 @generic
@@ -145,7 +144,7 @@ class Likelihood:
         self._blocks = split(
             len(codes), self.cost, at_least=int(8 * self.shape[1] / row_width(rows))
         )
-        self._spaces: dict[int, Workspace] = {}
+        self._spaces = Workspaces()
 
     def sample(self, stride: int) -> "Likelihood":
         """Return every so many rows, weighted to stand for all."""
@@ -170,10 +169,8 @@ class Likelihood:
         data = model, self.rows, self.codes, self.weights
 
         def work(part: slice) -> np.ndarray:
-            space, out = self._spaces.get(part.start), np.zeros(parameters.size + 1)
-            space = space or Workspace.of(model, part.stop - part.start)
-            if len(self._blocks) <= _KEPT_SPACES:
-                self._spaces[part.start] = space
+            space = self._spaces.of(model, part, len(self._blocks))
+            out = np.zeros(parameters.size + 1)
             pulls = np.empty((capacity(space.scores), k))
             sums = out[: -k - 1].reshape(model.weights.shape), out[-k - 1 : -1]
             for step in in_steps(part, self.cost):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.rows import Csr, take
+from .._core.solving import cut_off
 from .._linalg.factor import Data, Scatter
 from .._linalg.products import combine_rows
 from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
@@ -62,8 +63,7 @@ class _Solver:
 
     def solution(self) -> Solution:
         """Return the weights as they stand."""
-        is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
-        trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
+        trouble = cut_off(self._has_converged, self._n_iter, self._max_iter)
         return Solution(self._weights.copy(), self._gap, self._n_iter, trouble)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.solving import finish
+from .._core.solving import cut_off, finish
 from .._core.threads import checkpoint
 from .._linalg.moments import is_narrow
 from ._inverses import Inverse, add_scaled, careful_inverse, diagonal_inverse, inverse_of, is_clear
@@ -190,8 +190,7 @@ class Smooth:
 
     def solution(self) -> Solution:
         """Return the parameters as they stand."""
-        trouble = (
-            f"it reached max_iter={self._max_iter}" if self._n_iter >= self._max_iter else None
-        )
-        trouble = "it stopped making progress" if self._is_stuck else trouble
-        return Solution(self._parameters, self._n_iter, None if self._has_converged else trouble)
+        trouble = cut_off(self._has_converged, self._n_iter, self._max_iter)
+        if self._is_stuck and not self._has_converged:
+            trouble = "it stopped making progress"
+        return Solution(self._parameters, self._n_iter, trouble)

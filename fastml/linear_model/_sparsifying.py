@@ -7,6 +7,7 @@ the features that are in use or want to be.
 import numpy as np
 from scipy.special import expit, logsumexp
 
+from .._core.solving import cut_off
 from .._core.threads import checkpoint
 from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows
@@ -98,6 +99,5 @@ class Sparsifying:
 
     def solution(self) -> Solution:
         """Return the parameters as they stand."""
-        is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
-        trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
+        trouble = cut_off(self._has_converged, self._n_iter, self._max_iter)
         return Solution(self._parameters.copy(), self._n_iter, trouble)

@@ -1,12 +1,13 @@
 """A Gaussian mixture and its data, as EM sees them. The caller holds BLAS to one thread."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.blocks import sum_blocks
 from .._core.memory import frozen
+from .._linalg.scoring import Workspaces
 from .._linalg.spread import spread
 from .._linalg.turned import mirrored
 from ._gaps import Posterior, gappy_blocks
@@ -45,9 +46,11 @@ class Gaussians:
         self.filled = _filled(rows, weights) if has_gaps else rows
         self._blocks = gappy_blocks(rows, n_components) if has_gaps else []
         is_whole = ~np.isnan(rows).any(axis=1) if has_gaps else slice(None)
-        self._spaces: dict[int, Any] = {}
+        self._spaces = Workspaces()
         self._complete = frozen(rows[is_whole]), frozen(weights[is_whole])
-        ((self._total,),), (self.mean,), (squares,) = spread(self.filled, weights, n_jobs)
+        columns = spread(self.filled, weights, n_jobs)
+        ((self._total,),), (self.mean,), (squares,) = columns
+        self.sizes = columns.sizes()
         variances = (squares.mean() if kind == "spherical" else squares) / self._total
         # A constant column cannot be swamped.
         self._floors = _FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
@@ -65,9 +68,8 @@ class Gaussians:
         total = np.sum(
             sums + ([sum_blocks(work, self._blocks, self._n_jobs)] if self._blocks else []), axis=0
         )
-        return Statistics(model.means, total[:-1].reshape(moments_shape(model))), total[
-            -1
-        ] / self._total
+        moments = total[:-1].reshape(moments_shape(model))
+        return Statistics(model.means, moments), total[-1] / self._total
 
     def start(self, centres: np.ndarray, shares: Iterable[np.ndarray]) -> Parameters:
         """Return the parameters of components that lie near `centres` and have these shares."""
@@ -84,7 +86,9 @@ class Gaussians:
             )
             sums = np.zeros(np.prod(moments_shape(model)) + 1)
             if len(picks):
-                sums = expect_complete(model, frozen(data[0]), frozen(data[1]), self._n_jobs)
+                sums = expect_complete(
+                    model, frozen(data[0]), frozen(data[1]), self._n_jobs, Workspaces()
+                )
             moments.append(sums[:-1].reshape(moments_shape(model)[1:]))
         return self.maximise(Statistics(centres.astype(float), np.array(moments)))
 

@@ -14,7 +14,7 @@ from .._core.arrays import as_numbers, narrowed
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks
 from .._core.estimator import Estimator, check_seed, column_attributes
-from .._core.inputs import read_matrix, read_with_gaps
+from .._core.inputs import Matrix, check_values, read_with_gaps
 from .._core.memory import frozen, require_memory
 from .._core.parameters import (
     check_choice,
@@ -223,7 +223,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
                 None,
                 1 if is_warm else self.n_init,
             )
-            read_matrix(data.filled, "X", self.n_jobs, sets_scale=True)
+            check_values(Matrix(data.filled, schema, True), data.sizes, self.n_jobs)
             if is_warm and self.means_.shape != (self.n_components, schema.width):
                 raise ValueError("warm_start needs the n_components and features of the last fit.")
             whole = Progress.of_fit(self, n_runs, X, y, sample_weight)

@@ -12,7 +12,7 @@ from .._core import simd
 from .._core.blocks import in_steps, split, sum_blocks
 from .._core.jit import generic, kernel
 from .._linalg.gaussians import Diagonal, Full
-from .._linalg.scoring import Workspace, fill_scores, normalise, scoring_cost
+from .._linalg.scoring import Workspace, Workspaces, fill_scores, normalise, scoring_cost
 from .._linalg.turned import (
     EVERY,
     SPAN,
@@ -23,8 +23,6 @@ from .._linalg.turned import (
     take_roots,
     whole_spans,
 )
-
-_KEPT_SPACES = 8
 
 
 @generic
@@ -88,23 +86,15 @@ def expect_complete(
     rows: np.ndarray,
     weights: np.ndarray,
     n_jobs: int | None,
-    spaces: dict[int, Workspace] | None = None,
+    spaces: Workspaces,
 ) -> np.ndarray:
-    """Return the moments, flat and sure only in their lower triangles, then the log-likelihood.
-
-    A few workspaces may be left in `spaces`, for the next call on the same rows.
-    """
+    """Return the moments, flat and sure only in their lower triangles, then the log-likelihood."""
     shape, cost = moments_shape(model), 2 * scoring_cost(model, rows)
-    blocks, kept = (
-        split(len(rows), cost / 3, at_least=256, multiple=SPAN),
-        {} if spaces is None else spaces,
-    )
+    blocks = split(len(rows), cost / 3, at_least=256, multiple=SPAN)
 
     def work(part: slice) -> np.ndarray:
         out = np.zeros(math.prod(shape) + 1)
-        space = kept.get(part.start) or Workspace.of(model, part.stop - part.start)
-        if len(blocks) <= _KEPT_SPACES:
-            kept[part.start] = space
+        space = spaces.of(model, part, len(blocks))
         for step in in_steps(part, cost):
             out[-1] += _expect(
                 model, rows, weights, step.start, step.stop, space, out[:-1].reshape(shape)

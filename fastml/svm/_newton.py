@@ -7,6 +7,7 @@ last: the augmented Lagrangian method.
 
 import numpy as np
 
+from .._core.solving import cut_off
 from .._linalg.moments import is_narrow, typical_row
 from .._linalg.products import combine_rows, linear_scores
 from ._curvature import Formed, Implied
@@ -150,8 +151,7 @@ class Newton:
 
     def solution(self) -> Solution:
         """Return the weights as they stand."""
-        is_cut_off = not self._has_converged and self._n_iter >= self._max_iter
-        trouble = f"it reached max_iter={self._max_iter}" if is_cut_off else None
+        trouble = cut_off(self._has_converged, self._n_iter, self._max_iter)
         if self._n_rough >= _MOST_ROUGH_STEPS:
             trouble = "its steps could not be found accurately"
         intercept = float(self._bias - self._centre @ self._weights)
