@@ -9,10 +9,10 @@ from .._core.blocks import sum_blocks
 from .._core.memory import frozen
 from .._linalg.scoring import Workspaces
 from .._linalg.spread import spread
-from .._linalg.turned import mirrored
 from ._gaps import Posterior, gappy_blocks
-from ._parameters import KINDS, Parameters, roots_of
+from ._parameters import KINDS, Parameters
 from ._statistics import expect_complete, moments_shape
+from ._update import best_parameters
 
 _FLOOR = 1e-6
 
@@ -53,21 +53,19 @@ class Gaussians:
         self.sizes = columns.sizes()
         variances = (squares.mean() if kind == "spherical" else squares) / self._total
         # A constant column cannot be swamped.
-        self._floors = _FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
-        self._floors = self._floors if reg_covar is None else np.asarray(reg_covar)
+        floors = _FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
+        self._floors = np.full(rows.shape[1], floors if reg_covar is None else reg_covar, float)
 
     def expect(self, parameters: Parameters) -> tuple[Statistics, float]:
         """Return the expected statistics, and the mean log-likelihood."""
-        model, sums = parameters.densities(), []
-        if len(self._complete[0]):
-            sums.append(expect_complete(model, *self._complete, self._n_jobs, self._spaces))
+        model = parameters.densities()
 
         def work(picks: np.ndarray) -> np.ndarray:
             return Posterior(model, self._rows[picks]).statistics(self.weights[picks])
 
-        total = np.sum(
-            sums + ([sum_blocks(work, self._blocks, self._n_jobs)] if self._blocks else []), axis=0
-        )
+        total = expect_complete(model, *self._complete, self._n_jobs, self._spaces)
+        if self._blocks:
+            total += sum_blocks(work, self._blocks, self._n_jobs)
         moments = total[:-1].reshape(moments_shape(model))
         return Statistics(model.means, moments), total[-1] / self._total
 
@@ -84,31 +82,12 @@ class Gaussians:
                 if 2 * len(picks) > len(own)
                 else (self.filled[picks], own[picks])
             )
-            sums = np.zeros(np.prod(moments_shape(model)) + 1)
-            if len(picks):
-                sums = expect_complete(
-                    model, frozen(data[0]), frozen(data[1]), self._n_jobs, Workspaces()
-                )
+            sums = expect_complete(
+                model, frozen(data[0]), frozen(data[1]), self._n_jobs, Workspaces()
+            )
             moments.append(sums[:-1].reshape(moments_shape(model)[1:]))
         return self.maximise(Statistics(centres.astype(float), np.array(moments)))
 
     def maximise(self, statistics: Statistics) -> Parameters:
         """Return the parameters that are best for some statistics."""
-        (centres, moments), kind = statistics, self._kind
-        is_diagonal, d = kind in KINDS[2:], centres.shape[1]
-        totals = np.maximum(moments[:, -1, -1], 1e-150 * self._total)
-        shifts = (moments[:, 1] if is_diagonal else moments[:, d, :d]) / totals[:, None]
-        if is_diagonal:
-            covariances = np.maximum(moments[:, 0] / totals[:, None] - shifts**2, 0)
-            covariances = (
-                covariances if kind == "diag" else covariances.mean(axis=1)
-            ) + self._floors
-        else:
-            seconds = mirrored(moments[:, :d, :d]) / totals[:, None, None]
-            covariances = seconds - shifts[:, :, None] * shifts[:, None]
-            # Beside a large variance, a floor can be less than rounding.
-            covariances += np.eye(d) * (self._floors + 4e-16 * d * seconds * self._floors.any())
-            covariances = covariances if kind == "full" else np.average(covariances, 0, totals)
-        return Parameters(
-            kind, totals / totals.sum(), centres + shifts, covariances, roots_of(kind, covariances)
-        )
+        return best_parameters(self._kind, *statistics, self._floors)

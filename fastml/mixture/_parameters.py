@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
+from .._core.jit import kernel
 from .._core.memory import frozen
+from .._linalg.cholesky import fill_whiteners
 from .._linalg.gaussians import Diagonal, Full
 
 KINDS = "full", "tied", "diag", "spherical"
@@ -21,25 +22,30 @@ def covariance_shape(kind: str, n_components: int, width: int) -> tuple[int, ...
     return {"full": (k, d, d), "tied": (d, d), "diag": (k, d), "spherical": (k,)}[kind]
 
 
-def _root(covariance: np.ndarray) -> np.ndarray:
-    lower, has_failed = lapack.dpotrf(covariance, lower=True)
-    if has_failed:
-        raise ValueError(_COLLAPSED)
-    return lapack.dtrtri(lower, lower=True)[0].T
-
-
 def roots_of(kind: str, covariances: np.ndarray) -> np.ndarray:
     """Return upper triangles U with U U' the precisions, or the inverse deviations."""
     if kind in KINDS[2:]:
         if not covariances.min() > 0:
             raise ValueError(_COLLAPSED)
         return covariances**-0.5
-    return _root(covariances) if kind == "tied" else np.array(list(map(_root, covariances)))
+    out, stack = np.zeros(covariances.shape), (-1, *covariances.shape[-2:])
+    if not fill_whiteners(np.ascontiguousarray(covariances).reshape(stack), out.reshape(stack)):
+        raise ValueError(_COLLAPSED)
+    return out.swapaxes(-1, -2)
 
 
 def squared(kind: str, roots: np.ndarray) -> np.ndarray:
     """Return the matrices that have these roots."""
     return roots**2 if kind in KINDS[2:] else roots @ roots.swapaxes(-1, -2)
+
+
+@kernel
+def _make_offsets(scales: np.ndarray, stride: int, weights: np.ndarray) -> None:
+    """Turn weights into peak log-densities. Every `stride`-th scale is on a diagonal."""
+    for k in range(len(weights)):
+        weights[k] = np.log(weights[k])
+        for j in range(0, scales.shape[1], stride):
+            weights[k] += np.log(scales[k, j] / np.sqrt(2 * np.pi))
 
 
 class Parameters(NamedTuple):
@@ -54,20 +60,14 @@ class Parameters(NamedTuple):
     def densities(self) -> Diagonal | Full:
         """Return the model that scores each component's weighted log-density."""
         (k, d), is_diagonal = self.means.shape, self.kind in KINDS[2:]
-        if is_diagonal:
-            scales = diagonals = np.full((k, d), self.roots.reshape(k, -1), float)
-        else:
-            scales = np.full((k, d, d), self.roots.swapaxes(-1, -2), float)
-            diagonals = scales.diagonal(axis1=1, axis2=2)
-        with np.errstate(divide="ignore"):
-            offsets = np.log(np.full(k, self.weights, float)) + np.log(diagonals).sum(axis=1)
-        parts = (
-            offsets - d * np.log(2 * np.pi) / 2,
-            np.zeros(d),
-            np.array(self.means, float, order="C"),
-            scales,
+        offsets, scales = np.empty(k), np.empty((k, d) if is_diagonal else (k, d, d))
+        scales[:] = self.roots.reshape(k, -1) if is_diagonal else self.roots.swapaxes(-1, -2)
+        offsets[:] = self.weights
+        _make_offsets(scales.reshape(k, -1), 1 if is_diagonal else d + 1, offsets)
+        means = np.array(self.means, float, order="C")
+        return (Diagonal if is_diagonal else Full)(
+            *map(frozen, (offsets, np.zeros(d), means, scales))
         )
-        return (Diagonal if is_diagonal else Full)(*map(frozen, parts))
 
     def count_free(self) -> int:
         """Return the number of free parameters."""

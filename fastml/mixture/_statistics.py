@@ -101,4 +101,4 @@ def expect_complete(
             )
         return out
 
-    return sum_blocks(work, blocks, n_jobs)
+    return sum_blocks(work, blocks or [slice(0, 0)], n_jobs)
