@@ -309,6 +309,24 @@ def test_5_storage_does_not_matter(kind, X, storage, tmp_path):
     assert pickle.dumps(stored) == before
 
 
+@pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if kind._streams])
+@pytest.mark.parametrize("storage", ["fortran", "big-endian", "pandas", "polars"])
+@pytest.mark.parametrize("shape", [(9001, 11), (70, 900)])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_5_data_too_large_to_copy_is_converted_in_pieces(kind, storage, shape, monkeypatch):
+    rows, y = blobs(*shape)
+    rows, weights = suited(kind, rows), [np.arange(len(y)) % 3] * (kind in WEIGHTED)
+    expected = answers(make(kind).fit(rows, y, *weights), rows)
+    monkeypatch.setattr("fastml._core.inputs._LARGEST_COPY", 0)
+    monkeypatch.setattr("fastml._core.frames._LONG_COLUMN", 100)
+    stored = STORAGES[storage](rows)
+    assert_same(answers(make(kind).fit(stored, y, *weights), stored), expected, rtol=1e-8)
+    if kind not in TAKING_GAPS:
+        rows[-2, 3] = np.nan
+        with pytest.raises(ValueError, match=f"NaN in row {len(y) - 2}, column '?x?3"):
+            make(kind).fit(STORAGES[storage](rows), y)
+
+
 @every_estimator
 @pytest.mark.parametrize("rows", [X.astype("i2"), X > 0], ids=["integer", "boolean"])
 def test_5_whole_numbers_are_floats(kind, rows):

@@ -45,9 +45,9 @@ def split(
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
-def in_steps(rows: slice, row_cost: float) -> Iterator[slice]:
+def in_steps(rows: slice, row_cost: float, at_most: int | None = None) -> Iterator[slice]:
     """Yield parts of a block, each short enough for one kernel call."""
-    size = max(int(_LONGEST_CALL / row_cost), 1)
+    size = min(max(int(_LONGEST_CALL / row_cost), 1), at_most or rows.stop + 1)
     for start in range(rows.start, rows.stop, size):
         checkpoint()
         yield slice(start, min(start + size, rows.stop))

@@ -62,6 +62,8 @@ class Estimator(BaseEstimator):
     _optional: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
     # Whether sparse rows must be sorted, with no column twice.
     _needs_tidy_rows: ClassVar[bool] = True
+    # Whether its passes take `Stored` data.
+    _streams: ClassVar[bool] = False
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of `__init__` as the parameters, unchanged."""
@@ -83,14 +85,15 @@ class Estimator(BaseEstimator):
 
     def _read_training(self, X: Any, widest_shared: float = np.inf) -> Matrix:
         check_jobs(self.n_jobs)
-        return read_matrix(X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared)
+        return read_matrix(
+            X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared, streams=self._streams
+        )
 
     def _read_query(self, X: Any) -> Rows:
         self._check_fitted()
         check_jobs(self.n_jobs)
-        return read_matrix(
-            X, "X", self.n_jobs, check_columns=self._check_columns, tidies=self._needs_tidy_rows
-        ).rows
+        manner: Any = {"tidies": self._needs_tidy_rows, "streams": self._streams}
+        return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns, **manner).rows
 
     def _read_coded(self, X: Any, coders: Coders, argument: str = "X") -> tuple[Rows, bool]:
         """Return rows that may have nominal columns, and whether any value is missing."""

@@ -9,7 +9,9 @@ import numpy as np
 
 from .arrays import as_numbers, time_to_seconds
 from .schema import NUMBER, Schema, time_kind
+from .storage import Stored
 
+_LONG_COLUMN = 20_000
 # By column number: what turns a nominal column, and its name for errors, into numbers.
 Coders = Mapping[int, Callable[[Any, str], np.ndarray]]
 
@@ -75,19 +77,27 @@ def frame_schema(frame: Any, argument: str) -> Schema:
     return Schema(frame.shape[1], _names(frame.columns, argument))
 
 
-def read_frame(data: Any, argument: str, coders: Coders | None = None) -> tuple[np.ndarray, Schema]:
-    """Return a table's values as one numeric array, and its schema."""
+def _is_read_whole(frame: Any) -> bool:
+    """Tell whether the columns are too short to repay a visit each, or lie in one array's rows."""
+    return len(frame) < _LONG_COLUMN or not frame[:, 0].to_numpy().flags.c_contiguous
+
+
+def read_columns(data: Any, argument: str, coders: Coders | None = None) -> tuple[Any, Schema]:
+    """Return a table's values as an array or, to spare a large copy, as `Stored` columns."""
     frame = as_frame(data, argument)
     schema, coders = frame_schema(frame, argument), coders or {}
-    if schema.width and not coders and all(map(_is_number, frame.schema.values())):
+    if not schema.width:
+        return np.empty(frame.shape), schema
+    if not coders and all(map(_is_number, frame.schema.values())) and _is_read_whole(frame):
         values = frame.to_numpy()
         if values.dtype.kind in "fiub":
             return values, schema
-    values, kinds = np.empty(frame.shape, order="F"), []
+    columns, kinds = [], []
     for j, column in enumerate(frame.iter_columns()):
         if j in coders:
-            values[:, j], kind = coders[j](column, f"Column {column.name!r} of {argument}"), NUMBER
+            values, kind = coders[j](column, f"Column {column.name!r} of {argument}"), NUMBER
         else:
-            values[:, j], kind = _read_column(column, argument)
+            values, kind = _read_column(column, argument)
+        columns.append(values)
         kinds.append(kind)
-    return values, schema._replace(kinds=tuple(kinds)) if set(kinds) - {NUMBER} else schema
+    return Stored(columns), schema._replace(kinds=tuple(kinds)) if set(kinds) - {NUMBER} else schema

@@ -8,17 +8,19 @@ import numpy as np
 
 from . import simd
 from .arrays import as_array, as_numbers, time_to_seconds
-from .blocks import map_blocks, split
-from .frames import Coders, is_frame, read_frame
+from .blocks import in_steps, map_blocks, split
+from .frames import Coders, is_frame, read_columns
 from .jit import kernel
 from .memory import frozen, require_memory
-from .rows import Csr, Rows, stored_values
+from .rows import Csr, Rows, stored_values, windows
 from .schema import Schema, time_kind
 from .sparse import is_sparse, read_sparse
+from .storage import Stored, float_type, is_ready
 
 # Squares of values in this range, and sums of them, stay well inside float64.
 LARGEST, SMALLEST = 1e100, 1e-100
-_COPY_BYTES = 2**19
+# Beyond this, passes that can convert as they go do so.
+_LARGEST_COPY = 2**25
 
 
 class Matrix(NamedTuple):
@@ -35,7 +37,7 @@ class Matrix(NamedTuple):
         if isinstance(self.rows, Csr):
             data, indices, indptr = (frozen(part.copy()) for part in self.rows[:3])
             return Csr(data, indices, indptr, self.rows.shape)
-        return _copy(self.rows, n_jobs)[0]
+        return _copy(Stored(self.rows), n_jobs)[0]
 
 
 @kernel
@@ -49,25 +51,18 @@ def _largest_magnitude(values: np.ndarray) -> float:
     return simd.lane_max(largest) + simd.lane_sum(poison)
 
 
-def _float_type(dtype: np.dtype) -> type:
-    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
-
-
-def _copy(array: np.ndarray, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
+def _copy(stored: Stored, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
     """Return a copy as rows, and the `_largest_magnitude` of each of its pieces."""
-    dtype = np.dtype(_float_type(array.dtype))
-    require_memory(array.size * dtype.itemsize, "A copy of the data", "Pass fewer rows.")
-    copy = np.empty(array.shape, dtype)
-    rows, piece, peaks = frozen(copy), _COPY_BYTES // copy.strides[0] + 8, []
+    require_memory(stored.size * stored.dtype.itemsize, "A copy of the data", "Pass fewer rows.")
+    copy = np.empty(stored.shape, stored.dtype)
+    rows, peaks, cost = frozen(copy), [], 0.1 * copy.strides[0]
 
     def fill(block: slice) -> None:
-        # In pieces that are still in the second-level cache when they are checked.
-        for start in range(block.start, block.stop, piece):
-            part = slice(start, min(start + piece, block.stop))
-            copy[part] = array[part]
+        for part in in_steps(block, cost, stored.piece):
+            stored.fill(part, copy[part])
             peaks.append(_largest_magnitude(rows[part].reshape(-1)))
 
-    map_blocks(fill, split(len(copy), 0.1 * copy.strides[0]), n_jobs)
+    map_blocks(fill, split(len(copy), cost), n_jobs)
     return rows, peaks
 
 
@@ -102,9 +97,9 @@ def _code_columns(data: Any, argument: str, coders: Coders) -> np.ndarray:
     return array
 
 
-def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[np.ndarray, Schema]:
+def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[Any, Schema]:
     if type(data) is not np.ndarray and is_frame(data):
-        array, schema = read_frame(data, argument, coders)
+        array, schema = read_columns(data, argument, coders)
         _check_shape_and_type(array, argument)
         return array, schema
     if coders:
@@ -117,7 +112,9 @@ def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[np.nda
     return array, Schema(width)
 
 
-def _bad_value_error(matrix: Matrix, is_bad: np.ndarray, argument: str) -> ValueError:
+def _bad_value_error(
+    matrix: Matrix, is_bad: np.ndarray, argument: str, first: int = 0
+) -> ValueError:
     values, at = stored_values(matrix.rows), int(np.argmax(is_bad))
     if isinstance(matrix.rows, Csr):
         row = int(np.searchsorted(matrix.rows.indptr, at, "right")) - 1
@@ -131,10 +128,19 @@ def _bad_value_error(matrix: Matrix, is_bad: np.ndarray, argument: str) -> Value
         cause, advice = "infinity", "All values must be finite."
     else:
         cause, advice = f"{values[at]:.3g}", f"Rescale it to below {LARGEST:g}."
-    return ValueError(f"{argument} contains {cause} in row {row}, column {name!r}. {advice}")
+    return ValueError(
+        f"{argument} contains {cause} in row {first + row}, column {name!r}. {advice}"
+    )
 
 
 def _scan(rows: Rows, n_jobs: int | None) -> list[float]:
+    if isinstance(rows, Stored):
+        cost = 0.5 * rows.shape[1]
+
+        def work(part: slice) -> float:
+            return np.max([_largest_magnitude(own.ravel()) for _, own in windows(rows, part, cost)])
+
+        return map_blocks(work, split(len(rows), cost), n_jobs)
     values = stored_values(rows)
     blocks = split(len(values), 0.04 * values.itemsize)
     return map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
@@ -142,8 +148,9 @@ def _scan(rows: Rows, n_jobs: int | None) -> list[float]:
 
 def _judge(matrix: Matrix, peaks: list[float], argument: str, sets_scale: bool) -> None:
     if not all(peak <= LARGEST for peak in peaks):
-        is_bad = ~(np.abs(stored_values(matrix.rows)) <= np.float64(LARGEST))
-        raise _bad_value_error(matrix, is_bad, argument)
+        for step, own in windows(matrix.rows, slice(0, matrix.rows.shape[0]), 1000):
+            if (is_bad := ~(np.abs(stored_values(own)) <= np.float64(LARGEST))).any():
+                raise _bad_value_error(matrix._replace(rows=own), is_bad, argument, step.start)
     if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
         raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
 
@@ -157,6 +164,7 @@ def _read(
     coders: Coders | None = None,
     scans: bool = True,
     tidies: bool = True,
+    streams: bool = False,
 ) -> tuple[Matrix, list[float]]:
     """Return rows whose values are yet to be judged, and the peaks of their pieces."""
     peaks = None
@@ -164,16 +172,19 @@ def _read(
         if coders:
             raise ValueError(f"{argument} is sparse, which categorical_features cannot be.")
         _check_shape_and_type(data, argument)
-        rows = read_sparse(data, _float_type(data.dtype), argument, n_jobs, tidies)
+        rows = read_sparse(data, float_type(data.dtype), argument, n_jobs, tidies)
         matrix = Matrix(rows, Schema(rows.shape[1]), True)
     else:
         array, schema = _read_dense(data, argument, coders)
-        is_ready = array.dtype == _float_type(array.dtype) and array.flags.c_contiguous
-        if is_ready and array.flags.aligned and schema.width <= widest_shared:
+        if is_ready(array) and schema.width <= widest_shared:
             matrix = Matrix(frozen(array), schema, True)
         else:
-            copy, peaks = _copy(array, n_jobs)
-            matrix = Matrix(copy, schema, False)
+            stored = array if isinstance(array, Stored) else Stored(array)
+            if streams and stored.size * stored.dtype.itemsize > _LARGEST_COPY:
+                matrix = Matrix(stored, schema, True)
+            else:
+                copy, peaks = _copy(stored, n_jobs)
+                matrix = Matrix(copy, schema, False)
     if check_columns:
         check_columns(matrix.schema)
     if peaks is None and scans:
@@ -190,21 +201,25 @@ def read_matrix(
     widest_shared: float = np.inf,
     check_columns: Callable[[Schema], None] | None = None,
     tidies: bool = True,
+    streams: bool = False,
 ) -> Matrix:
     """Check `data` and return it as rows, copied only if its storage needs that.
 
     Data that `sets_scale` for a model is refused if all its squares would underflow.
     Dense rows wider than `widest_shared` are always copied, in the pass that checks them.
     Unless it `tidies`, sparse rows may be unsorted and repeat columns, which sums can bear.
+    A caller that `streams` gets `Stored` data in place of a large copy.
     """
-    matrix, peaks = _read(data, argument, n_jobs, widest_shared, check_columns, tidies=tidies)
+    matrix, peaks = _read(
+        data, argument, n_jobs, widest_shared, check_columns, tidies=tidies, streams=streams
+    )
     _judge(matrix, peaks, argument, sets_scale)
     return matrix
 
 
 def read_unscanned(data: Any, n_jobs: int | None, tidies: bool = True) -> Matrix:
-    """Like `read_matrix`, for a caller whose own pass will tell it to `check_values`."""
-    return _read(data, "X", n_jobs, np.inf, None, scans=False, tidies=tidies)[0]
+    """Like `read_matrix`, for a caller that streams, and will then `check_values`."""
+    return _read(data, "X", n_jobs, np.inf, None, scans=False, tidies=tidies, streams=True)[0]
 
 
 def check_values(matrix: Matrix, sizes: np.ndarray, n_jobs: int | None) -> None:

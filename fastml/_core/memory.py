@@ -32,5 +32,5 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
 def frozen(array: np.ndarray) -> np.ndarray:
     """Return a read-only view. Kernels see all input so, and compile once for it."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

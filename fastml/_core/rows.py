@@ -1,12 +1,15 @@
 """A matrix as kernels see it, dense or sparse, and the accessors that serve both."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from . import simd
+from .blocks import in_steps
 from .jit import generic, kernel
 from .memory import frozen
+from .storage import Stored
 
 
 class Csr(NamedTuple):
@@ -25,7 +28,7 @@ class Csr(NamedTuple):
         return self.data.dtype
 
 
-# Read-only, C-ordered, and float32 or float64.
+# Read-only, C-ordered, and float32 or float64. Drivers that say so also take `Stored` data.
 Rows: TypeAlias = Any
 
 
@@ -132,7 +135,7 @@ def as_sparse(rows: Rows) -> Csr:
 def as_dense(rows: Rows) -> np.ndarray:
     """Return `rows` in dense form."""
     if not isinstance(rows, Csr):
-        return rows
+        return rows[:]
     dense, stored = (np.zeros(rows.shape, rows.dtype), slice(rows.indptr[0], rows.indptr[-1]))
     owners = np.arange(len(dense)).repeat(rows.indptr[1:] - rows.indptr[:-1])
     dense[owners, rows.indices[stored]] = rows.data[stored]
@@ -154,6 +157,12 @@ def row_window(rows: Rows, part: slice) -> Rows:
     return Csr(rows.data, rows.indices, indptr, (len(indptr) - 1, rows.shape[1]))
 
 
+def windows(rows: Rows, part: slice, row_cost: float) -> Iterator[tuple[slice, Rows]]:
+    """Yield the steps of a block, each with its rows as a kernel takes them."""
+    for step in in_steps(part, row_cost, rows.piece if isinstance(rows, Stored) else None):
+        yield step, row_window(rows, step)
+
+
 def take(rows: Rows, picks: np.ndarray) -> Rows:
     """Return a copy of some rows, stored as `rows` are."""
     if not isinstance(rows, Csr):
@@ -164,6 +173,11 @@ def take(rows: Rows, picks: np.ndarray) -> Rows:
     positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(indptr[-1])
     shape = (len(picks), rows.shape[1])
     return make_csr(rows.data[positions], rows.indices[positions], indptr, shape)
+
+
+def take_columns(rows: Rows, chosen: np.ndarray) -> np.ndarray:
+    """Return a copy of some columns of dense rows."""
+    return rows[:, chosen] if isinstance(rows, Stored) else rows.take(chosen, axis=1)
 
 
 def without_empty_columns(rows: Rows) -> tuple[Rows, np.ndarray | slice]:

@@ -9,7 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.class_weight import compute_class_weight
 
 from .arrays import as_array, as_numbers
-from .frames import as_frame, is_frame, read_frame
+from .frames import as_frame, is_frame, read_columns
 from .inputs import LARGEST
 from .memory import frozen
 from .parameters import refuse
@@ -42,7 +42,7 @@ def _check_real_and_finite(values: np.ndarray, argument: str) -> None:
 def read_values(y: Any, n_rows: int) -> np.ndarray:
     """Return a float copy of regression targets, with one axis or two."""
     y = _dense_targets(y)
-    values = read_frame(y, "y")[0] if is_frame(y) else as_numbers(y, "y")
+    values = read_columns(y, "y")[0][:] if is_frame(y) else as_numbers(y, "y")
     _check_targets_shape(values.shape, n_rows)
     _check_real_and_finite(values, "y")
     if np.abs(values).max() > np.float64(LARGEST):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svd
 
-from .._core.rows import Rows
+from .._core.rows import Csr, Rows
 from .moments import NO_TARGETS, moments, typical_row
 
 # What rounding takes from a scatter, as a share of its diagonal.
@@ -74,7 +74,7 @@ class Data(NamedTuple):
 
     def first_scatter(self) -> Scatter:
         """Return the scatter by the quickest pass that the data's own precision allows."""
-        is_single = isinstance(self.rows, np.ndarray) and self.rows.dtype == np.float32
+        is_single = not isinstance(self.rows, Csr) and self.rows.dtype == np.float32
         return self.scatter(np.float32 if is_single and self.rows.size > 50_000 else np.float64)
 
 

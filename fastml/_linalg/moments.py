@@ -17,7 +17,7 @@ from .._core.rows import (
     take,
     without_empty_columns,
 )
-from .._core.threads import checkpoint
+from .._core.storage import Stored
 from .turned import (
     EVERY,
     add_products,
@@ -115,8 +115,8 @@ def pooled_variance(rows: Rows, weights: np.ndarray, n_jobs: int | None) -> floa
 
 @kernel
 def _lay_out(
-    rows: Rows, targets: np.ndarray, picks: np.ndarray, start: int, count: int,
-    weights: np.ndarray, origin: np.ndarray, block: np.ndarray,
+    rows: Rows, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, start: int,
+    count: int, origin: np.ndarray, block: np.ndarray,
 ) -> None:  # fmt: skip
     width, n_lines = rows.shape[1], len(origin)
     turn(rows, picks, start, count, origin[:width], block)
@@ -134,12 +134,12 @@ def _lay_out(
 
 @kernel
 def _add_moments(
-    rows: Rows, targets: np.ndarray, picks: np.ndarray, first: int, stop: int,
-    weights: np.ndarray, origin: np.ndarray, block: np.ndarray, out: np.ndarray,
+    rows: Rows, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, n_rows: int,
+    origin: np.ndarray, block: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    for start in range(first, stop, capacity(block)):
-        count = simd.minimum(stop - start, capacity(block))
-        _lay_out(rows, targets, picks, start, count, weights, origin, block)
+    for start in range(0, n_rows, capacity(block)):
+        count = simd.minimum(n_rows - start, capacity(block))
+        _lay_out(rows, targets, weights, picks, start, count, origin, block)
         add_products(block, block, count, True, out)
 
 
@@ -161,19 +161,24 @@ def moments(
     """
     width, n_rows = len(origin) + 1, rows.shape[0] if picks is EVERY else len(picks)
     require_memory(48 * width**2, "The products of the features", "Use fewer features.")
-    data, terms = (rows, targets, picks), (frozen(weights), origin)
+    weights = frozen(weights)
     line_bytes = 2048 if width <= _NARROW else 4096
     length = min(line_bytes // np.dtype(dtype).itemsize, whole_spans(n_rows))
+
+    def data_of(step: slice) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
+        if picks is EVERY:
+            return row_window(rows, step), targets[step], weights[step], EVERY
+        return rows, targets, weights, picks[step]
 
     def work(part: slice) -> np.ndarray:
         own, block = np.zeros((width, width)), new_block(width, length, dtype)
         if basis is None and width <= _WIDE:
-            for step in in_steps(part, cost):
-                _add_moments(*data, step.start, step.stop, *terms, block, own)
+            piece = -(-rows.piece // length) * length if isinstance(rows, Stored) else None
+            for step in in_steps(part, cost, piece):
+                _add_moments(*data_of(step), step.stop - step.start, origin, block, own)
             return own
-        for start in range(part.start, part.stop, length):
-            checkpoint()
-            _lay_out(*data, start, count := min(part.stop - start, length), *terms, block)
+        for step in in_steps(part, 1, length):
+            _lay_out(*data_of(step), 0, count := step.stop - step.start, origin, block)
             lines = block[:width, :count]
             with np.errstate(all="ignore"):
                 if basis is not None:

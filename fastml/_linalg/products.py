@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_blocks, map_rows, split
+from .._core.blocks import map_blocks, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
-from .._core.rows import Csr, Rows, entry, entry_range, row_width, row_window
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
+from .._core.storage import Stored
 
 _LANES = 16
 _RUN = 8
@@ -140,13 +141,13 @@ def linear_scores(
     if origin is not None and isinstance(rows, Csr):
         offsets, origin = offsets - (vectors * origin).sum(axis=1), None
     terms = NoOrigin() if origin is None else origin, frozen(vectors), frozen(offsets.copy())
-    out = np.empty(shape)
-    map_rows(
-        lambda part: _multiply(row_window(rows, part), *terms, out[part]),
-        shape[0],
-        shape[1] * product_cost(rows),
-        n_jobs,
-    )
+    out, cost = np.empty(shape), shape[1] * product_cost(rows)
+
+    def work(part: slice) -> None:
+        for step, own in windows(rows, part, cost):
+            _multiply(own, *terms, out[step])
+
+    map_blocks(work, split(shape[0], cost), n_jobs)
     return out
 
 
@@ -158,7 +159,11 @@ def combine_rows(
 
     def work(part: slice) -> np.ndarray:
         total = np.zeros(width)
-        _combine(rows, origin, picks[part], factors, total)
+        if not isinstance(rows, Stored):
+            _combine(rows, origin, picks[part], factors, total)
+            return total
+        for step, own in windows(rows, slice(picks[part][0], picks[part][-1] + 1), 1):
+            _combine(own, origin, factors[step].nonzero()[0], factors[step], total)
         return total
 
     # Each block has its own sums, which should not outnumber its entries.

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, entry, entry_range, make_csr, to_scipy
+from .._core.rows import Csr, Rows, entry, entry_range, make_csr, take_columns, to_scipy
 from .._core.threads import checkpoint
 from .products import NoOrigin, add_row
 
@@ -134,7 +134,7 @@ def minimise_on_matrix(
 def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None) -> Rows:
     """Return a copy of some sorted features, of all rows or some, with a row for each feature."""
     if not isinstance(rows, Csr):
-        own = rows.take(features, axis=1) if picks is None else rows[np.ix_(picks, features)]
+        own = take_columns(rows, features) if picks is None else rows[np.ix_(picks, features)]
         return frozen(np.ascontiguousarray(own.T))
     own = to_scipy(rows) if picks is None else to_scipy(rows)[picks]
     turned = (own if len(features) == rows.shape[1] else own[:, features]).T.tocsr()

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_rows
+from .._core.blocks import map_blocks, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
-from .._core.rows import Csr, Rows, entry, entry_range, row_width
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
+from .._core.storage import store_turned
 from .products import row_dot
 from .turned import (
     EVERY,
@@ -19,7 +20,6 @@ from .turned import (
     new_block,
     new_tile,
     turn,
-    turn_back,
     whole_spans,
 )
 
@@ -172,18 +172,16 @@ def _mark_best(scores: np.ndarray, n_lines: int, count: int) -> None:
 
 
 @kernel
-def _score(
-    model: Model, rows: Rows, first: int, stop: int, wanted: int, space: Workspace, out: np.ndarray
-) -> None:
-    for start in range(first, stop, capacity(space.scores)):
-        count = simd.minimum(stop - start, capacity(space.scores))
+def _score(model: Model, rows: Rows, wanted: int, space: Workspace, out: np.ndarray) -> None:
+    for start in range(0, len(out), capacity(space.scores)):
+        count = simd.minimum(len(out) - start, capacity(space.scores))
         fill_scores(model, rows, start, count, space)
         if wanted == BEST:
             _mark_best(space.scores, len(model.offsets), count)
         elif wanted != SCORES:
             normalise(space.scores, len(model.offsets), count, wanted != SHARES, space.totals)
         if out.shape[1] > 1:
-            turn_back(space.scores, start, count, out)
+            store_turned(space.scores, 0, out[start : start + count])
         else:
             line = space.totals if wanted == LOG_TOTAL else space.scores[0]
             for r in range(count):
@@ -202,13 +200,14 @@ def score(
     """Return what is `wanted` for each row: a vector for LOG_TOTAL and BEST, or else a matrix."""
     n_rows, width = rows.shape[0], 1 if wanted >= LOG_TOTAL else len(model.offsets)
     require_memory(8 * n_rows * width, "The result", "Pass fewer rows at a time.")
-    out = np.empty((n_rows, width), dtype)
+    out, cost = np.empty((n_rows, width), dtype), scoring_cost(model, rows)
 
     def work(part: slice) -> None:
         space = Workspace.of(model, part.stop - part.start)
-        _score(model, rows, part.start, part.stop, wanted, space, out)
+        for step, own in windows(rows, part, cost):
+            _score(model, own, wanted, space, out[step])
 
-    map_rows(work, n_rows, scoring_cost(model, rows), n_jobs)
+    map_blocks(work, split(n_rows, cost), n_jobs)
     if wanted == BEST:
         return out[:, 0].astype(np.intp)
     return out[:, 0] if wanted == LOG_TOTAL else out

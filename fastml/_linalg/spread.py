@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, split, sum_blocks
+from .._core.blocks import split, sum_blocks
 from .._core.jit import generic, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, entry, entry_range, row_width
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .turned import EVERY
 
 
@@ -37,10 +37,10 @@ def _add_sparse_powers(
 
 @kernel
 def _add_class_powers(
-    rows: Rows, codes: np.ndarray, weights: np.ndarray, first: int, stop: int,
-    origins: np.ndarray, out: np.ndarray, totals: np.ndarray,
+    rows: Rows, codes: np.ndarray, weights: np.ndarray, origins: np.ndarray,
+    out: np.ndarray, totals: np.ndarray,
 ) -> None:  # fmt: skip
-    for i in range(first, stop):
+    for i in range(rows.shape[0]):
         k, weight = simd.natural(codes[i] if len(codes) else 0), weights[i] if len(weights) else 1.0
         _add_powers(rows, i, weight, origins[k], out[0, k], out[1, k])
         totals[k] += weight
@@ -108,8 +108,8 @@ def spread(
     def work(part: slice) -> np.ndarray:
         out = np.zeros(2 * origins.size + n_classes)
         views = out[:-n_classes].reshape(2, *origins.shape), out[-n_classes:]
-        for step in in_steps(part, cost):
-            _add_class_powers(rows, codes, weights, step.start, step.stop, origins, *views)
+        for step, own in windows(rows, part, cost):
+            _add_class_powers(own, codes[step], weights[step], origins, *views)
         return out
 
     cost = 3 + 0.4 * row_width(rows)

@@ -96,21 +96,6 @@ def _turn_sparse(
 
 
 @inline
-def turn_back(block: np.ndarray, start: int, count: int, out: np.ndarray) -> None:
-    """Write the first lines of a float64 block as the columns of `count` rows of `out`."""
-    for r in range(0, count, _SIDE):
-        for j in range(0, out.shape[1], _SIDE):
-            pieces = simd.transpose((
-                simd.load(block, (j, r), _SIDE), simd.load(block, (j + 1, r), _SIDE),
-                simd.load(block, (j + 2, r), _SIDE), simd.load(block, (j + 3, r), _SIDE),
-                simd.load(block, (j + 4, r), _SIDE), simd.load(block, (j + 5, r), _SIDE),
-                simd.load(block, (j + 6, r), _SIDE), simd.load(block, (j + 7, r), _SIDE),
-            ))  # fmt: skip
-            for k in range(simd.minimum(count - r, _SIDE)):
-                simd.store_within(out, (start + r + k, j), pieces[k])
-
-
-@inline
 def fill_weights(
     weights: np.ndarray, picks: np.ndarray, start: int, count: int, out: np.ndarray
 ) -> None:

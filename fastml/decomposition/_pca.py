@@ -53,6 +53,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """
 
     _fitted_attribute = "components_"
+    _streams = True
     n_components: Any
     copy: bool
     whiten: bool

@@ -15,6 +15,7 @@ from .._linear import LinearRegressor
 class Regression(LinearRegressor):
     """Base class."""
 
+    _streams = True
     fit_intercept: bool
     positive: bool
     copy_X: bool

@@ -9,10 +9,21 @@ from typing import Any
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, split, sum_blocks
+from .._core.blocks import split, sum_blocks
 from .._core.jit import generic, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_width, row_window, take
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    entry,
+    entry_range,
+    row_width,
+    row_window,
+    take,
+    windows,
+)
+from .._core.storage import store_turned
 from .._linalg.moments import is_narrow, moments, typical_row
 from .._linalg.products import add_rows
 from .._linalg.scoring import (
@@ -34,7 +45,6 @@ from .._linalg.turned import (
     add_products,
     capacity,
     fill_weights,
-    turn_back,
     whole_spans,
 )
 
@@ -76,7 +86,7 @@ def _add_by_column(
     pulls: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    turn_back(space.scores, 0, count, pulls)
+    store_turned(space.scores, 0, pulls[:count])
     for r in range(count):
         first, stop = entry_range(rows, simd.natural(start + r))
         for k in range(0, out.shape[1], 8):
@@ -90,14 +100,14 @@ def _add_by_column(
 
 @kernel
 def _evaluate(
-    model: Model, rows: Rows, codes: np.ndarray, weights: np.ndarray, first: int, stop: int,
-    space: Workspace, pulls: np.ndarray, forces: np.ndarray, lifts: np.ndarray,
+    model: Model, rows: Rows, codes: np.ndarray, weights: np.ndarray, space: Workspace,
+    pulls: np.ndarray, forces: np.ndarray, lifts: np.ndarray,
 ) -> float:  # fmt: skip
     scores, n_lines, loss = space.scores, len(model.offsets), 0.0
     # Of two classes, the first has the line after the second's. Then come spare lines.
     flip, own, chosen = int(n_lines == 1), scores[len(scores) - 1], scores[len(scores) - 2]
-    for start in range(first, stop, capacity(scores)):
-        count = simd.minimum(stop - start, capacity(scores))
+    for start in range(0, len(codes), capacity(scores)):
+        count = simd.minimum(len(codes) - start, capacity(scores))
         fill_scores(model, rows, start, count, space)
         for r in range(0, whole_spans(count) * flip, SPAN):
             simd.store(scores, (1, r), simd.broadcast(0.0, SPAN))
@@ -166,15 +176,16 @@ class Likelihood:
     def evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss, and minus its gradient."""
         model, k = self._model(parameters), len(parameters)
-        data = model, self.rows, self.codes, self.weights
 
         def work(part: slice) -> np.ndarray:
             space = self._spaces.of(model, part, len(self._blocks))
             out = np.zeros(parameters.size + 1)
             pulls = np.empty((capacity(space.scores), k))
             sums = out[: -k - 1].reshape(model.weights.shape), out[-k - 1 : -1]
-            for step in in_steps(part, self.cost):
-                out[-1] += _evaluate(*data, step.start, step.stop, space, pulls, *sums)
+            for step, own in windows(self.rows, part, self.cost):
+                out[-1] += _evaluate(
+                    model, own, self.codes[step], self.weights[step], space, pulls, *sums
+                )
             return out
 
         total = sum_blocks(work, self._blocks, self.n_jobs)

@@ -74,6 +74,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
     [[0.75, 0.25]]
     """
 
+    _streams = True
     penalty: str | None
     C: float
     l1_ratio: float | None

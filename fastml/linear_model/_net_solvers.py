@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.rows import Csr, take
+from .._core.rows import Csr, take, take_columns
 from .._core.solving import cut_off
 from .._linalg.factor import Data, Scatter
 from .._linalg.products import combine_rows
@@ -133,7 +133,7 @@ class Screened(_Solver):
             scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
             scores = (scores - own @ mean[chosen]) * roots
         else:
-            block = rows.take(chosen, axis=1) - mean[chosen]
+            block = take_columns(rows, chosen) - mean[chosen]
             if len(self._data.weights):
                 block *= roots[:, None]
             enough = (

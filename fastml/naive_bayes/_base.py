@@ -59,6 +59,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
     """Base class. Scorers are made anew for each call, so that edits take effect."""
 
     _fitted_attribute = "classes_"
+    _streams = True
     classes_: np.ndarray
     class_count_: np.ndarray
 

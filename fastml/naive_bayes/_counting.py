@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, map_blocks, split, sum_blocks
+from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import kernel
 from .._core.memory import frozen, require_memory
 from .._core.parameters import check_real
-from .._core.rows import Csr, Rows, entry, entry_range, row_width, row_window, stored_values
+from .._core.rows import Csr, Rows, entry, entry_range, row_width, stored_values, windows
 from .._linalg.products import NoOrigin, add_row, product_cost
 from .._linalg.scoring import linear_model, score
 from ._base import IMPOSSIBLE, Chunk, Smoothed, logarithm
@@ -43,8 +43,7 @@ class _Counting(Smoothed):
 
     def _pieces(self, rows: Rows, part: slice) -> Iterator[tuple[slice, Rows]]:
         """Yield the rows of `part` as they are counted."""
-        for step in in_steps(part, product_cost(rows)):
-            yield step, row_window(rows, step)
+        return windows(rows, part, product_cost(rows))
 
     def _log_chances(
         self, counts: np.ndarray, alphas: np.ndarray, totals: np.ndarray
@@ -193,21 +192,22 @@ class BernoulliNB(_Counting):
         check(_UNKNOWN)
         if self.binarize is not None:
             check_real("binarize", self.binarize)
-        elif not 0 <= (values := stored_values(rows)).min(initial=0) <= values.max(initial=0) <= 1:
-            raise ValueError("With binarize=None, the values of X must be from 0 to 1.")
 
     def _binary(self, rows: Rows) -> Rows:
+        values = stored_values(rows)
         if self.binarize is None:
+            if not 0 <= values.min(initial=0) <= values.max(initial=0) <= 1:
+                raise ValueError("With binarize=None, the values of X must be from 0 to 1.")
             return rows
-        values = frozen((stored_values(rows) > self.binarize).astype(np.float32))
+        values = frozen((values > self.binarize).astype(np.float32))
         if not isinstance(rows, Csr):
             return values.reshape(rows.shape)
         indices = rows.indices[rows.indptr[0] : rows.indptr[-1]]
         return Csr(values, indices, frozen(rows.indptr - rows.indptr[0]), rows.shape)
 
     def _pieces(self, rows: Rows, part: slice) -> Iterator[tuple[slice, Rows]]:
-        for step in in_steps(part, 5e7 * row_width(rows) / _PIECE):
-            yield step, self._binary(row_window(rows, step))
+        for step, own in windows(rows, part, 5e7 * row_width(rows) / _PIECE):
+            yield step, self._binary(own)
 
     def _log_chances(
         self, counts: np.ndarray, alphas: np.ndarray, totals: np.ndarray

@@ -1,0 +1,98 @@
+"""Dense data in any order and type, converted to rows a piece at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from . import simd
+from .jit import inline, kernel
+from .memory import frozen
+
+# Converted pieces of this size are still in the second-level cache when they are used.
+_PIECE_BYTES = 2**19
+# Separate columns cost a Python call each for every piece.
+_FEWEST_FROM_COLUMNS = 4096
+_SIDE = 8
+
+
+def float_type(dtype: np.dtype) -> type:
+    """Return the type that values of `dtype` are worked on in."""
+    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
+
+
+@inline
+def _line(lines: np.ndarray, j: int, r: int) -> simd.Vector:
+    return simd.load_within(lines, (simd.minimum(j, len(lines) - 1), r), _SIDE)
+
+
+@inline
+def store_turned(lines: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Write the first lines of an array, from lane `first` on, as the columns of `out`."""
+    for j in range(0, out.shape[1], _SIDE):
+        for i in range(0, len(out), _SIDE):
+            r = first + i
+            pieces = simd.transpose((
+                _line(lines, j, r), _line(lines, j + 1, r), _line(lines, j + 2, r),
+                _line(lines, j + 3, r), _line(lines, j + 4, r), _line(lines, j + 5, r),
+                _line(lines, j + 6, r), _line(lines, j + 7, r),
+            ))  # fmt: skip
+            for k in range(simd.minimum(len(out) - i, _SIDE)):
+                simd.store_within(out, (i + k, j), pieces[k])
+
+
+@kernel
+def _transpose(lines: np.ndarray, first: int, out: np.ndarray) -> None:
+    store_turned(lines, first, out)
+
+
+def is_ready(values: Any) -> bool:
+    """Tell whether kernels can read `values` as they are."""
+    if not isinstance(values, np.ndarray) or values.dtype != float_type(values.dtype):
+        return False
+    return values.flags.c_contiguous and values.flags.aligned
+
+
+class Stored:
+    """A matrix, or its separate columns. Indexing gives a copy of some of it, as rows."""
+
+    ndim = 2
+
+    def __init__(self, values: Any) -> None:
+        self._values = values
+        is_whole = isinstance(values, np.ndarray)
+        self.shape = self._values.shape if is_whole else (len(values[0]), len(values))
+        kind = self._values.dtype if is_whole else np.result_type(*{v.dtype for v in values})
+        self.dtype, self.size = np.dtype(float_type(kind)), self.shape[0] * self.shape[1]
+        self._lines = frozen(self._values.T) if is_whole and is_ready(self._values.T) else None
+        fitting = _PIECE_BYTES // (self.shape[1] * self.dtype.itemsize) // 32 * 32
+        self.piece = max(fitting, 32 if is_whole else _FEWEST_FROM_COLUMNS)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _select(self, rows: Any, columns: Any) -> np.ndarray:
+        if isinstance(self._values, np.ndarray):
+            return self._values[rows, columns]
+        chosen = np.arange(self.shape[1])[columns].ravel().tolist()
+        rows = rows if isinstance(rows, slice) else rows.ravel()
+        return np.array([self._values[j][rows] for j in chosen], self.dtype).T
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if isinstance(index, slice) and index.step is None:
+            start, stop, _ = index.indices(len(self))
+            self.fill(
+                slice(start, stop), out := np.empty((stop - start, self.shape[1]), self.dtype)
+            )
+            return frozen(out)
+        values = self._select(*index if isinstance(index, tuple) else (index, slice(None)))
+        return frozen(np.array(values, self.dtype, order="C"))
+
+    def fill(self, part: slice, out: np.ndarray) -> None:
+        """Write consecutive rows."""
+        if self._lines is not None:
+            return _transpose(self._lines, part.start, out)
+        values = self._select(part, slice(None))
+        if values.shape[1] > 1 and abs(values.strides[0]) < abs(values.strides[1]):
+            _transpose(frozen(np.require(values.T, self.dtype, ["C", "A"])), 0, out)
+        else:
+            out[:] = values
