@@ -29,6 +29,10 @@ LIBRARIES = {
     "lightgbm": ("lightgbm", "lightgbm"),
     "xgboost": ("xgboost", "xgboost-cpu"),
     "onnxruntime": ("onnxruntime", "onnxruntime"),
+    "pytorch": ("torch", "torch"),
+    "quantecon": ("quantecon", "quantecon"),
+    "mdpsolver": ("mdpsolver", "mdpsolver"),
+    "python loop": ("gymnasium", "gymnasium"),
 }
 
 

@@ -12,7 +12,9 @@ __all__ = [
     "mixture",
     "naive_bayes",
     "neighbors",
+    "neural_network",
     "patterns",
+    "reinforcement",
     "svm",
     "tree",
 ]

@@ -20,7 +20,12 @@ def make(kind, **parameters):
     """Return a seeded estimator. Ensembles are small, and have members if they need them."""
     accepted = inspect.signature(kind).parameters
     defaults = {name: value for name, value in SMALL.items() if name in accepted}
-    if "early_stopping" in accepted:
+    if "activation" in accepted:
+        defaults |= {"hidden_layer_sizes": 9, "learning_rate_init": 0.02, "batch_size": 1000}
+        defaults |= {"tol": 0.02, "n_iter_no_change": 20}
+    elif "eta0" in accepted:
+        defaults |= {"max_iter": 20, "tol": None}
+    elif "early_stopping" in accepted:
         defaults["max_iter"] = 20
     if "covariance_type" in accepted:
         defaults["n_components"] = 2

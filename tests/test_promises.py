@@ -29,7 +29,11 @@ from .helpers import blobs, make, public_objects, run_python
 
 ROOT = Path(__file__).parents[1]
 ESTIMATORS = [
-    kind for kind in public_objects() if inspect.isclass(kind) and issubclass(kind, BaseEstimator)
+    kind
+    for kind in public_objects()
+    if inspect.isclass(kind)
+    and issubclass(kind, BaseEstimator)
+    and "X" in inspect.signature(kind.fit).parameters
 ]
 WEIGHTED = [kind for kind in ESTIMATORS if has_fit_parameter(kind, "sample_weight")]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
@@ -44,6 +48,7 @@ METHODS = {
 _SHUFFLED = "The check shuffles the rows, which changes what a seeded start draws."
 _DRAWN = "Weights are the odds of drawing a row, so they equal repeats only on average."
 WEIGHT_EXCUSES = {
+    "Perceptron": "A weight lengthens one step, where repeats would make several.",
     "KMeans": _SHUFFLED,
     "GaussianMixture": _SHUFFLED,
     "AdaBoostRegressor": _DRAWN,
@@ -87,6 +92,8 @@ DRAWING = named("Bagging", "AdaBoostRegressor", "Stacking")
 SOLVED = named("SV", "LinearSV", "Logistic", "Lasso", "Elastic")
 # Their penalty covers the intercept, or their features are counts: see their own tests.
 PENALISED = named("LinearSV")
+# Their steps and starting weights have units.
+STEPPING = named("MLP", "Perceptron")
 COUNTING = named("Multinomial", "Bernoulli", "Categorical")
 DENSE = named("MeanShift", "Gaussian", "Categorical", "Mixed")
 TAKING_GAPS = OF_TREES + named("GaussianMixture", "Categorical", "Mixed")
@@ -196,6 +203,8 @@ def test_column_names_follow_the_last_fit_and_edits(kind, X):
 def test_1_exact_by_default(kind, X):
     options = {name: value for name, value in FLOORS.items() if name in make(kind).get_params()}
     options |= {"solver": "newton-cholesky"} if kind in named("Logistic") else {}
+    options |= {"shuffle": False} if kind in named("Perceptron") else {}
+    options |= {"batch_size": 100} if kind in named("MLP") else {}
     queries = X if kind in COUNTING else X + 0.01
     ours, theirs = (
         answers(make(k, **options).fit(X, Y), queries) for k in (kind, counterpart(kind))
@@ -214,7 +223,7 @@ def test_2_same_bits_at_any_thread_count(kind, shape):
         assert_same(other, one)
 
 
-@besides(PENALISED, COUNTING)
+@besides(PENALISED, COUNTING, STEPPING)
 @pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
 def test_3_units_and_origin(kind, unit, origin):
     moved = X * unit + origin
@@ -225,7 +234,7 @@ def test_3_units_and_origin(kind, unit, origin):
     assert_same(found, expected, rtol=1e-6 if origin else least, unit=unit)
 
 
-@besides(PENALISED, COUNTING)
+@besides(PENALISED, COUNTING, STEPPING)
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
     # Any further column changes which ones a seed draws.
@@ -235,7 +244,7 @@ def test_3_a_huge_constant_column_changes_nothing(kind):
     assert_same(found, expected, rtol=1e-12)
 
 
-@besides(PENALISED, [kind for kind in ESTIMATORS if not is_regressor(make(kind))])
+@besides(PENALISED, STEPPING, [kind for kind in ESTIMATORS if not is_regressor(make(kind))])
 def test_3_units_and_origin_of_targets(kind):
     model, small = (make(kind, **in_units(kind, 1, unit)) for unit in (1, 1e-9))
     expected = model.fit(X, Y).predict(X)
@@ -246,7 +255,9 @@ def test_3_units_and_origin_of_targets(kind):
     assert_allclose(small.fit(X, Y * 1e-9).predict(X) * 1e9, expected, atol=share)
 
 
-@pytest.mark.parametrize("kind", sorted(set(WEIGHTED) - set(DRAWING), key=str))
+@pytest.mark.parametrize(
+    "kind", sorted(set(WEIGHTED) - set(DRAWING + named("Perceptron")), key=str)
+)
 def test_4_weights_mean_repeats(kind, X):
     options = {"bootstrap": False} if kind in named("RandomForest") else {}
     options |= {"min_samples_leaf": 1, "max_iter": 3} if kind in named("Hist") else {}
@@ -340,7 +351,7 @@ def test_5_float32_stays_float32(kind, X):
     model = make(kind).fit(X.astype("f4"), Y)
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
-    has_none = kind in OF_TREES or (is_regressor(model) and hasattr(model, "coef_"))
+    has_none = kind in OF_TREES + named("MLP") or (is_regressor(model) and hasattr(model, "coef_"))
     assert kept == (set() if has_none else {"float32"}) or kind in PENALISED + COUNTING
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
@@ -352,6 +363,7 @@ def test_5_sparse_stays_sparse(kind):
     rows = sp.random_array(shape, density=3 / shape[1], format="csr", rng=0)
     # A tree could only peel these rows off one by one.
     options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
+    options |= {"tol": 9, "n_iter_no_change": 1, "batch_size": 9000} if kind in named("MLP") else {}
     options |= {"n_components": 2} if kind in named("PCA") else {}
     if kind in named("Bagging"):
         options["estimator"] = make(kind)._template().set_params(max_depth=9)

@@ -18,7 +18,17 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from fastml import decomposition, ensemble, linear_model, mixture, naive_bayes, svm, tree
+from fastml import (
+    decomposition,
+    ensemble,
+    linear_model,
+    mixture,
+    naive_bayes,
+    neural_network,
+    reinforcement,
+    svm,
+    tree,
+)
 from fastml._core.estimator import FORMAT_VERSION
 from fastml.cluster import KMeans, MeanShift
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
@@ -77,7 +87,9 @@ def moment_models():
         for name in family.__all__:
             rows = MIXED if name in ("MixedNB", "CategoricalNB") else X
             model = getattr(family, name)().fit(rows, y)
-            method = "predict_proba" if hasattr(model, "classes_") else "predict"
+            method = next(
+                m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m)
+            )
             found[name] = model, methodcaller(method, rows)
     # What partial_fit goes on from is saved too.
     found["GaussianNB"] = found["GaussianNB"][0], lambda m: copy.deepcopy(m).partial_fit(X, y).var_
@@ -90,6 +102,23 @@ def moment_models():
     }
 
 
+def stepping_models():
+    y, found = np.arange(20) % 3, {}
+    for name in neural_network.__all__:
+        model = getattr(neural_network, name)(
+            hidden_layer_sizes=3, batch_size=8, tol=9, random_state=0
+        )
+        found[name] = model.fit(X, y), lambda m: copy.deepcopy(m).partial_fit(X, y).coefs_[0]
+    P = sp.csr_array(np.eye(3)[[0, 1, 1, 2, 2, 0]])
+    mdp = reinforcement.MDP(P, X[:3, :2], 0.9, terminal=[2])
+    agent = reinforcement.QLearning(n_steps=50, random_state=0).fit(mdp)
+    return found | {
+        "MDP": (mdp, lambda m: m.solve(tol=1e-11).values),
+        "MDP solution": (mdp.solve(), lambda m: m.q),
+        "QLearning": (agent, lambda m: copy.deepcopy(m).partial_fit([(0, 1, 1, 1, 0)]).q_),
+    }
+
+
 @cache
 def models():
     """Return fitted models by name, each with a function that uses all its state."""
@@ -97,6 +126,7 @@ def models():
         tree_models()
         | kernel_models()
         | moment_models()
+        | stepping_models()
         | {
             "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
             "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),
@@ -126,7 +156,7 @@ def test_released_formats_open(version):
 
 def test_every_estimator_has_a_saved_model():
     kinds = {kind for kind in public_objects() if hasattr(kind, "fit")}
-    assert kinds == {type(model) for model, _ in saved(FORMAT_VERSION).values()}
+    assert kinds <= {type(model) for model, _ in saved(FORMAT_VERSION).values()}
 
 
 def test_pickles_name_only_public_classes():

@@ -19,6 +19,17 @@ from .schema import Schema, check_schema
 FORMAT_VERSION = 1
 
 
+def check_version(state: dict[str, Any]) -> dict[str, Any]:
+    """Return pickled state without its format version, or raise if that is too new."""
+    state = dict(state)
+    if (version := state.pop("_format_version")) > FORMAT_VERSION:
+        raise ValueError(
+            f"This model has format version {version}, but this fastml reads up to "
+            f"{FORMAT_VERSION}. Load it with a newer fastml."
+        )
+    return state
+
+
 def check_seed(random_state: Any) -> np.random.RandomState:
     """Return the generator that `random_state` stands for, or raise."""
     try:
@@ -140,10 +151,4 @@ class Estimator(BaseEstimator):
         return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (version := state.pop("_format_version")) > FORMAT_VERSION:
-            raise ValueError(
-                f"This model has format version {version}, but this fastml reads up to "
-                f"{FORMAT_VERSION}. Load it with a newer fastml."
-            )
-        super().__setstate__(state)
+        super().__setstate__(check_version(state))

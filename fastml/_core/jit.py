@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload
+from numba.extending import is_jitted, overload
 from numba.np.arrayobj import get_cfarray_intrinsic
 
 from .cache import KernelCache
@@ -71,6 +71,26 @@ def callback(signature: Any) -> Callable[[Callable[..., Any]], Callable[[], int]
         return address
 
     return wrap
+
+
+is_compiled = is_jitted
+
+
+@functools.lru_cache(32)
+def guarded(function: Any, signature: Any, failure: Any) -> Any:
+    """Return a user's compiled function of three arguments as a value that kernels can call.
+
+    It has one type for all such functions, and returns `failure` in place of raising.
+    """
+    convert = numba.njit(signature)(lambda a, b, c: function(a, b, c))
+
+    def call(a: Any, b: Any, c: Any) -> Any:
+        try:
+            return convert(a, b, c)
+        except Exception:
+            return failure
+
+    return numba.cfunc(signature)(call)
 
 
 def inline(function: Function) -> Function:

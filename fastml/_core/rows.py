@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import simd
-from .blocks import in_steps
+from .blocks import in_steps, map_rows
 from .jit import generic, kernel
 from .memory import frozen
 from .storage import Stored
@@ -163,16 +163,31 @@ def windows(rows: Rows, part: slice, row_cost: float) -> Iterator[tuple[slice, R
         yield step, row_window(rows, step)
 
 
-def take(rows: Rows, picks: np.ndarray) -> Rows:
+@kernel
+def _gather(
+    rows: Csr, starts: np.ndarray, indptr: np.ndarray, data: np.ndarray, indices: np.ndarray
+) -> None:
+    for i in range(len(starts)):
+        for at in range(simd.natural(indptr[i]), indptr[i + 1]):
+            position = simd.natural(at - indptr[i] + starts[i])
+            data[at], indices[at] = rows.data[position], rows.indices[position]
+
+
+def take(rows: Rows, picks: np.ndarray, n_jobs: int | None = 1) -> Rows:
     """Return a copy of some rows, stored as `rows` are."""
     if not isinstance(rows, Csr):
         return frozen(rows[picks])
-    starts, stops = rows.indptr[picks], rows.indptr[picks + 1]
+    starts, stops = rows.indptr.take(picks), rows.indptr[1:].take(picks)
     indptr = np.zeros(len(picks) + 1, np.int64)
     np.cumsum(stops - starts, out=indptr[1:])
-    positions = np.repeat(starts - indptr[:-1], stops - starts) + np.arange(indptr[-1])
-    shape = (len(picks), rows.shape[1])
-    return make_csr(rows.data[positions], rows.indices[positions], indptr, shape)
+    data, indices = np.empty(indptr[-1], rows.dtype), np.empty(indptr[-1], rows.indices.dtype)
+    map_rows(
+        lambda part: _gather(rows, starts[part], indptr[part.start :], data, indices),
+        len(picks),
+        4 + row_width(rows),
+        n_jobs,
+    )
+    return make_csr(data, indices, indptr, (len(picks), rows.shape[1]))
 
 
 def take_columns(rows: Rows, chosen: np.ndarray) -> np.ndarray:

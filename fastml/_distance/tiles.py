@@ -11,7 +11,7 @@ import numpy as np
 from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
-from .metrics import SingleSquares, step
+from .metrics import step
 
 TILE_ROWS = 6
 # Rows scored between two reductions: their scores stay in the first-level cache.
@@ -24,11 +24,6 @@ WORD_LANES = simd.TILE_BYTES // 4
 def initial(rule: Any, row: int) -> Any:
     """Return the value that a row's totals start from."""
     return 0.0
-
-
-@initial.register
-def _single_zero(rule: SingleSquares, row: int) -> Any:
-    return np.float32(0)
 
 
 class _InOrder(NamedTuple):
@@ -54,21 +49,23 @@ class Stretch(NamedTuple):
 
 
 @generic
-def _depth(panel: np.ndarray, rows: np.ndarray) -> int:
+def panel_depth(panel: np.ndarray, rows: np.ndarray) -> int:
+    """Return the number of lines to go through."""
     return rows.shape[1]
 
 
-@_depth.register
+@panel_depth.register
 def _stretch_depth(panel: Stretch, rows: np.ndarray) -> int:
     return panel.depth
 
 
 @generic
-def _line(panel: np.ndarray, j: int) -> simd.Vector:
+def panel_line(panel: np.ndarray, j: int) -> simd.Vector:
+    """Return one line."""
     return simd.load_row(panel, (j, 0))
 
 
-@_line.register
+@panel_line.register
 def _stretch_line(panel: Stretch, j: int) -> simd.Vector:
     return simd.load_row(panel.block, (j, panel.lane))
 
@@ -87,7 +84,7 @@ def score_picked_tiles(
     out: np.ndarray,
 ) -> None:  # fmt: skip
     """Like `score_tiles`, for `rows[picks[r]]`."""
-    last = stop - 1
+    last, head = stop - 1, panel_line(panel, 0)
     for r0 in range(start, stop, TILE_ROWS):
         # A short last tile repeats its last row.
         r1, r2 = simd.minimum(r0 + 1, last), simd.minimum(r0 + 2, last)
@@ -95,14 +92,14 @@ def score_picked_tiles(
         r5 = simd.minimum(r0 + 5, last)
         i0, i1, i2 = _picked(picks, r0), _picked(picks, r1), _picked(picks, r2)
         i3, i4, i5 = _picked(picks, r3), _picked(picks, r4), _picked(picks, r5)
-        t0 = simd.broadcast_row(initial(rule, i0))
-        t1 = simd.broadcast_row(initial(rule, i1))
-        t2 = simd.broadcast_row(initial(rule, i2))
-        t3 = simd.broadcast_row(initial(rule, i3))
-        t4 = simd.broadcast_row(initial(rule, i4))
-        t5 = simd.broadcast_row(initial(rule, i5))
-        for j in range(_depth(panel, rows)):
-            line = _line(panel, j)
+        t0 = simd.filled_like(head, initial(rule, i0))
+        t1 = simd.filled_like(head, initial(rule, i1))
+        t2 = simd.filled_like(head, initial(rule, i2))
+        t3 = simd.filled_like(head, initial(rule, i3))
+        t4 = simd.filled_like(head, initial(rule, i4))
+        t5 = simd.filled_like(head, initial(rule, i5))
+        for j in range(panel_depth(panel, rows)):
+            line = panel_line(panel, j)
             t0 = step(rule, t0, line, rows[i0, j])
             t1 = step(rule, t1, line, rows[i1, j])
             t2 = step(rule, t2, line, rows[i2, j])

@@ -9,6 +9,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 
 from .._core._team import Team
 from .._core.estimator import check_seed, column_attributes
+from .._core.holding_out import choose_held_out, count_held_out, has_stalled
 from .._core.memory import require_memory
 from .._core.parameters import (
     check_choice,
@@ -32,7 +33,6 @@ from .._trees.predictor import Predictor, Query
 from .._trees.table import Shared, Table
 from ._base import Ensemble, Memo
 from ._boosting import Boosting, Rows, Settings
-from ._holding_out import choose_held_out, count_held_out, has_stalled
 from ._losses import best_constant
 
 # With more rows than this, stopping is early by default. A scorer sees at most so many.

@@ -1,4 +1,4 @@
-"""Least squares, the lasso and logistic regression."""
+"""Least squares, the lasso, logistic regression and the perceptron."""
 
 from typing import TYPE_CHECKING
 
@@ -7,9 +7,10 @@ from .._lazy import lazy_exports
 if TYPE_CHECKING:
     from ._elastic_net import ElasticNet, Lasso
     from ._logistic import LogisticRegression
+    from ._perceptron import Perceptron
     from ._regression import LinearRegression, Ridge
 
-__all__ = ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Ridge"]
+__all__ = ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Perceptron", "Ridge"]
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
@@ -17,6 +18,7 @@ __getattr__, __dir__ = lazy_exports(
         "Lasso": "_elastic_net",
         "LinearRegression": "_regression",
         "LogisticRegression": "_logistic",
+        "Perceptron": "_perceptron",
         "Ridge": "_regression",
     },
 )

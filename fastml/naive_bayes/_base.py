@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._core.arrays import as_array, as_numbers
+from .._core.arrays import as_numbers
+from .._core.classes import codes_among, declared_classes
 from .._core.estimator import Estimator
 from .._core.parameters import check_flag, refuse
 from .._core.rows import Rows
@@ -42,11 +43,7 @@ class Chunk:
         self.classes, self.codes = read_label_column(y, n_rows)
         self.weights = given_weights(sample_weight, n_rows)
         if classes is not None:
-            places = {label: k for k, label in enumerate(classes.tolist())}
-            if unknown := [label for label in self.classes.tolist() if label not in places]:
-                raise ValueError(f"The labels {unknown} of y are not among the classes {classes}.")
-            own = np.array([places[label] for label in self.classes.tolist()], np.intp)
-            self.classes, self.codes = classes, own[self.codes]
+            self.classes, self.codes = classes, codes_among(self.classes, self.codes, classes)
 
     def totals(self) -> np.ndarray:
         """Return the weight of each class, with that of earlier chunks."""
@@ -113,16 +110,9 @@ class NaiveBayes(ClassifierMixin, Estimator):
         -------
         self
         """
-        known = None if classes is None else np.unique(as_array(classes, "classes"))
-        if not self.__sklearn_is_fitted__():
-            if known is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            return self._learn(X, Chunk(y, sample_weight, known, None))
-        if known is not None and not np.array_equal(known, self.classes_):
-            raise ValueError(
-                f"classes={known} is not the same as on the last call: {self.classes_}"
-            )
-        return self._learn(X, Chunk(y, sample_weight, self.classes_, self))
+        known = declared_classes(classes, vars(self).get("classes_"))
+        earlier = self if self.__sklearn_is_fitted__() else None
+        return self._learn(X, Chunk(y, sample_weight, known, earlier))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row of X."""

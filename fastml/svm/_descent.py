@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import simd
+from .._core.chance import shuffle
 from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, Rows, prefetch_row
@@ -42,16 +43,6 @@ class _Rules(NamedTuple):
     coupling: float
     freedom: float
     target: float
-
-
-@inline
-def _shuffle(order: np.ndarray, state: np.void) -> None:
-    random = state["random"]
-    for k in range(1, state["n_live"]):
-        random = random * 6364136223846793005 + 1442695040888963407
-        other = simd.natural((random >> 33 & 0x7FFFFFFF) * (k + 1) >> 31)
-        order[k], order[other] = order[other], order[k]
-    state["random"] = random
 
 
 @inline
@@ -97,7 +88,7 @@ def _descend(
     state = states[0]
     while state["work"] < most_work and state["n_passes"] < most_passes:
         share = state["n_live"] / len(order)
-        _shuffle(order, state)
+        state["random"] = shuffle(order[: state["n_live"]], state["random"])
         _visit(rows, table, order, rules, weights, state)
         state["n_passes"], state["work"] = state["n_passes"] + 1, state["work"] + share
         if state["worst"] <= rules.target:

@@ -1,4 +1,4 @@
-"""Choosing the rows that boosting trains on, and those that tell it when to stop."""
+"""Choosing the rows to train on, and those that tell when to stop."""
 
 import math
 import numbers
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import check_fraction, check_integer
+from .parameters import check_fraction, check_integer
 
 
 def count_held_out(validation_fraction: Any, n_rows: int) -> int:
