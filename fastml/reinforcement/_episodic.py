@@ -1,0 +1,171 @@
+"""Solving a process with a discount of 1, by policy iteration among policies that end.
+
+A state that can go on for ever without reward may also rest, which ends with a value of 0.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.jit import kernel
+from .._core.memory import frozen
+from .._core.rows import Csr, as_sparse, make_csr, to_scipy
+from .._core.threads import checkpoint
+from ._bellman import Improver, Range, follow, relax
+from ._discounted import Found
+from ._evaluation import LEAST_EFFORT, Evaluator, chain_of, next_effort
+from ._process import Process, rounding_share
+
+_MOST_REFINEMENTS = 6
+
+
+def _sources(process: Process) -> Csr:
+    """Return for each state the rows that can lead to it."""
+    turned = to_scipy(as_sparse(process.transitions)).T.tocsr()
+    turned.eliminate_zeros()
+    return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
+
+
+@kernel
+def _spread(
+    sources: Csr, n_actions: int, is_open: np.ndarray, needs: np.ndarray, queue: np.ndarray,
+    n_queued: int, causes: np.ndarray,
+) -> None:  # fmt: skip
+    """Go back from the queued states, closing the rows that lead to them.
+
+    A state joins the queue once it `needs` no more of its rows closed. `causes` has the last.
+    """
+    head = 0
+    while head < n_queued:
+        for position in range(sources.indptr[queue[head]], sources.indptr[queue[head] + 1]):
+            row = sources.indices[position]
+            if is_open[row]:
+                state, is_open[row] = row // n_actions, False
+                needs[state] -= 1
+                if needs[state] == 0:
+                    queue[n_queued], causes[state] = state, row % n_actions
+                    n_queued += 1
+        head += 1
+
+
+def _go_back(sources: Csr, is_open: np.ndarray, needs: np.ndarray, causes: np.ndarray) -> None:
+    seeds, queue = (needs == 0).nonzero()[0], np.empty(len(needs), np.intp)
+    queue[: len(seeds)] = seeds
+    _spread(sources, is_open.shape[1], is_open.reshape(-1), needs, queue, len(seeds), causes)
+
+
+def _resting_actions(process: Process, sources: Csr) -> np.ndarray:
+    """Return a mask of the actions that can be taken for ever, or to the end, with no reward."""
+    is_idle = process.rewards == 0
+    _go_back(sources, is_idle, is_idle.sum(axis=1), np.empty(len(is_idle), np.intp))
+    return is_idle
+
+
+def _way_out(process: Process, sources: Csr, is_exit: np.ndarray) -> np.ndarray:
+    """Return a policy that takes each state to an exit, with -1 where there is no way."""
+    has_exit: Any = is_exit.any(axis=1)
+    policy = np.where(has_exit, is_exit.argmax(axis=1), -1)
+    _go_back(sources, process.rewards > -np.inf, 1 - has_exit.astype(np.intp), policy)
+    return policy
+
+
+def _with_rest(process: Process, can_rest: np.ndarray) -> Process:
+    """Return the process with one more action, which ends at once."""
+    rows, (n_states, n_actions) = as_sparse(process.transitions), process.rewards.shape
+    firsts = np.arange(0, n_states * n_actions + 1, n_actions)[1:]
+    indptr, shape = (
+        np.insert(rows.indptr, firsts, rows.indptr[firsts]),
+        (n_states * (n_actions + 1), n_states),
+    )
+    rewards = frozen(np.column_stack([process.rewards, np.where(can_rest, 0, -np.inf)]))
+    return process._replace(
+        transitions=make_csr(rows.data, rows.indices, indptr, shape),
+        rewards=rewards,
+        ends=np.column_stack([process.ends, can_rest]),
+    )
+
+
+def _evaluate(
+    chain: Process, values: np.ndarray, evaluator: Evaluator, share: float
+) -> tuple[np.ndarray, float]:
+    """Return the values as exactly as can be, and a bound on what a backup would change."""
+    out, size = np.empty(len(values)), float(np.abs(chain.rewards).max())
+    for _ in range(_MOST_REFINEMENTS):
+        values = evaluator.refine(chain, values, share * (size + float(np.abs(values).max())))
+        noise = 2 * share * (size + float(np.abs(values).max()))
+        if (error := Range.of(follow(chain, values, 0.0, out), True).span) <= 4 * noise:
+            break
+    return values, error + noise
+
+
+def solve_episodic(process: Process, max_iter: int, count_step: Callable[[], Any]) -> Found:
+    """Return the greatest expected total rewards, or raise if any is not finite."""
+    sources, n_actions = _sources(process), process.rewards.shape[1]
+    is_idle = _resting_actions(process, sources)
+    can_rest: Any = is_idle.any(axis=1)
+    policy = _way_out(process, sources, process.ends | is_idle)
+    for state in (policy < 0).nonzero()[0][:1]:
+        raise ValueError(
+            f"From state {state}, rewards never end, so with discount=1 it has no finite value. "
+            "Mark terminal states, give a horizon, or lower the discount."
+        )
+    policy[can_rest], process = n_actions, _with_rest(process, can_rest)
+    share, evaluator = rounding_share(process.transitions), Evaluator(True)
+    values, improver, bound = np.zeros(len(policy)), Improver(process), np.inf
+    n_changed, effort = 0, LEAST_EFFORT
+    for n_iter in range(1, max_iter + 1):
+        checkpoint()
+        chain, followed = chain_of(process, policy), policy.copy()
+        for state in (_way_out(chain, _sources(chain), chain.ends) < 0).nonzero()[0][:1]:
+            raise ValueError(
+                f"From state {state}, rewards can be gained for ever, so with discount=1 it has "
+                "no finite value. Give a horizon, or lower the discount."
+            )
+        if is_exact := not n_changed:
+            values, error = _evaluate(chain, values, evaluator, share)
+        else:
+            values = evaluator.refine(chain, values, error, effort, is_rising=True)
+        # Without a margin, rounding could lead to an equally good policy that never ends.
+        margin = 30 * (error + share * float(np.abs(values).max())) + 1e-300
+        improver.back_up(values, policy, margin)
+        count_step()
+        n_changed = int(np.count_nonzero(policy != followed))
+        if (is_optimal := is_exact and not n_changed) or n_iter == max_iter:
+            break
+        effort = next_effort(effort, n_changed, len(policy))
+        if n_changed:
+            relax(process.transitions, process.rewards, 1.0, values, policy, margin)
+    if is_optimal:
+        counting = chain._replace(rewards=frozen(np.ones(chain.rewards.shape)))
+        lengths, slack = _evaluate(counting, np.zeros(len(values)), evaluator, share)
+        bound = (error + margin) * lengths.max() / (1 - slack) if slack < 1 else np.inf
+    return Found(
+        values, np.where(policy == n_actions, is_idle.argmax(axis=1), policy), float(bound), n_iter
+    )
+
+
+def total_rewards(chain: Process) -> np.ndarray:
+    """Return the values of a process with one action: infinite where rewards may never end."""
+    sources, rewards = _sources(chain), chain.rewards[:, 0]
+    is_trapped = _way_out(chain, sources, chain.ends | _resting_actions(chain, sources)) < 0
+    if not is_trapped.any():
+        return solve_episodic(chain, 1, int).values
+    gains, loses = (
+        _way_out(chain, sources, (is_trapped & is_signed)[:, None]) >= 0
+        for is_signed in (rewards > 0, rewards < 0)
+    )
+    for state in (gains & loses).nonzero()[0][:1]:
+        raise ValueError(
+            f"From state {state}, the policy may never end, with rewards of both signs, so with "
+            "discount=1 its value is not found. Give a horizon, or lower the discount."
+        )
+    is_finite = ~(gains | loses)
+    kept = sparse.diags_array(1.0 * is_finite) @ to_scipy(as_sparse(chain.transitions))
+    chain = chain._replace(
+        transitions=make_csr(kept.data, kept.indices, kept.indptr, kept.shape),
+        rewards=frozen(chain.rewards * is_finite[:, None]),
+        ends=chain.ends | ~is_finite[:, None],
+    )
+    return np.select([gains, loses], [np.inf, -np.inf], solve_episodic(chain, 1, int).values)
