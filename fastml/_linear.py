@@ -4,8 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
+from ._core.accuracy import Classifier
 from ._core.estimator import Estimator, in_chosen_interface
 from ._core.inputs import read_matrix
 from ._core.rows import as_dense
@@ -59,7 +60,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
 
 
-class LinearClassifier(ClassifierMixin, LinearModel):
+class LinearClassifier(Classifier, LinearModel):
     """Base class."""
 
     classes_: np.ndarray

@@ -11,9 +11,9 @@ import fastml
 SMALL = {"random_state": 0, "n_estimators": 7}
 
 
-def public_objects():
-    families = (getattr(fastml, name) for name in fastml.__all__)
-    return [getattr(family, name) for family in families for name in family.__all__]
+def public_objects(package=fastml):
+    members = [getattr(package, name) for name in package.__all__]
+    return [own for m in members for own in (public_objects(m) if inspect.ismodule(m) else [m])]
 
 
 def make(kind, **parameters):
@@ -30,7 +30,9 @@ def make(kind, **parameters):
     if "covariance_type" in accepted:
         defaults["n_components"] = 2
     if "selection" in accepted:
-        defaults["alpha"] = 0.01
+        defaults |= {"alpha": 0.01} if "alpha" in accepted else {"alphas": 3, "eps": 0.1}
+    if "Cs" in accepted:
+        defaults |= {"Cs": [0.01, 1], "cv": 2, "tol": 1e-9}
     if "C" in accepted or "selection" in accepted:
         defaults["tol"] = 1e-9
     if "estimators" in accepted:

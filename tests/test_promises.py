@@ -87,16 +87,32 @@ def named(*words):
 
 
 # Those that cannot but draw rows, or deal them into folds.
-DRAWING = named("Bagging", "AdaBoostRegressor", "Stacking")
+DRAWING = named(
+    "Bagging", "AdaBoostRegressor", "Stacking", "RidgeCV", "LassoCV", "LogisticRegressionCV"
+)
 # Those that come within `tol` of an optimum, by a path that rounding can change.
 SOLVED = named("SV", "LinearSV", "Logistic", "Lasso", "Elastic")
 # Their penalty covers the intercept, or their features are counts: see their own tests.
 PENALISED = named("LinearSV")
 # Their steps and starting weights have units.
 STEPPING = named("MLP", "Perceptron")
-COUNTING = named("Multinomial", "Bernoulli", "Categorical")
-DENSE = named("MeanShift", "Gaussian", "Categorical", "Mixed")
-TAKING_GAPS = OF_TREES + named("GaussianMixture", "Categorical", "Mixed")
+# Their grids of penalties have units.
+TUNING = named("RidgeCV", "LogisticRegressionCV")
+# Every value is a category to them.
+ENCODING = named("OneHot", "Ordinal")
+# Their results have no units.
+SCALING = named("Standard", "MinMax", "Table", "Tfidf")
+SCALING_NAMES = {kind.__name__ for kind in SCALING}
+BY_COLUMN = ENCODING + SCALING + named("Simple")
+COUNTING = named("Multinomial", "Bernoulli", "Categorical", "Tfidf") + ENCODING
+DENSE = (
+    named("MeanShift", "Gaussian", "Categorical", "Mixed", "Standard", "MinMax", "Table") + ENCODING
+)
+TAKING_GAPS = (
+    OF_TREES
+    + named("GaussianMixture", "Categorical", "Mixed", "Standard", "MinMax", "Table", "Simple")
+    + ENCODING
+)
 # Floors that by default follow the columns' units.
 FLOORS = {"var_smoothing": 1e-9, "reg_covar": 1e-6}
 
@@ -139,6 +155,11 @@ def counterpart(kind):
 def answers(model, rows):
     found = {name: getattr(model, name)(rows) for name in METHODS if hasattr(model, name)}
     assert found
+    found = {
+        name: a.toarray() if sp.issparse(a) and a.shape[1] < 1e4 else a for name, a in found.items()
+    }
+    if any(own.__name__ in SCALING_NAMES for own in type(model).__mro__):
+        return {"predict": found["transform"]}
     if isinstance(model, Panel):
         # It is made of predictions, which do not carry the features' unit.
         del found["transform"]
@@ -166,7 +187,7 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
-    if kind in named("Mixed"):
+    if kind in named("Mixed", "Table"):
         pytest.skip("scikit-learn has none")
     ours, theirs = (
         {name: p.default for name, p in inspect.signature(k).parameters.items()}
@@ -199,7 +220,8 @@ def test_column_names_follow_the_last_fit_and_edits(kind, X):
 
 # Trees meet ties even here, which scikit-learn breaks by chance: see their own tests.
 # LIBLINEAR does not converge here.
-@besides(OF_TREES, named("LinearSVR", "Mixed"))
+@besides(OF_TREES, named("LinearSVR", "Mixed", "Table"))
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_1_exact_by_default(kind, X):
     options = {name: value for name, value in FLOORS.items() if name in make(kind).get_params()}
     options |= {"solver": "newton-cholesky"} if kind in named("Logistic") else {}
@@ -223,7 +245,7 @@ def test_2_same_bits_at_any_thread_count(kind, shape):
         assert_same(other, one)
 
 
-@besides(PENALISED, COUNTING, STEPPING)
+@besides(PENALISED, COUNTING, STEPPING, TUNING, named("Simple"))
 @pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
 def test_3_units_and_origin(kind, unit, origin):
     moved = X * unit + origin
@@ -234,7 +256,7 @@ def test_3_units_and_origin(kind, unit, origin):
     assert_same(found, expected, rtol=1e-6 if origin else least, unit=unit)
 
 
-@besides(PENALISED, COUNTING, STEPPING)
+@besides(PENALISED, COUNTING, STEPPING, BY_COLUMN)
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
     # Any further column changes which ones a seed draws.
@@ -244,7 +266,12 @@ def test_3_a_huge_constant_column_changes_nothing(kind):
     assert_same(found, expected, rtol=1e-12)
 
 
-@besides(PENALISED, STEPPING, [kind for kind in ESTIMATORS if not is_regressor(make(kind))])
+@besides(
+    PENALISED,
+    STEPPING,
+    named("LassoCV"),
+    [kind for kind in ESTIMATORS if not is_regressor(make(kind))],
+)
 def test_3_units_and_origin_of_targets(kind):
     model, small = (make(kind, **in_units(kind, 1, unit)) for unit in (1, 1e-9))
     expected = model.fit(X, Y).predict(X)
@@ -311,7 +338,7 @@ STORAGES = {
 def test_5_storage_does_not_matter(kind, X, storage, tmp_path):
     stored = STORAGES[storage](X, *[tmp_path] * (storage == "memory map"))
     if kind in DENSE and sp.issparse(stored):
-        with pytest.raises(TypeError, match="needs dense data"):
+        with pytest.raises((TypeError, ValueError), match=r"needs dense data|with_mean=False"):
             make(kind).fit(stored, Y)
         return
     before = pickle.dumps(stored)
@@ -352,7 +379,7 @@ def test_5_float32_stays_float32(kind, X):
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
     has_none = kind in OF_TREES + named("MLP") or (is_regressor(model) and hasattr(model, "coef_"))
-    assert kept == (set() if has_none else {"float32"}) or kind in PENALISED + COUNTING
+    assert kept == (set() if has_none else {"float32"}) or kind in PENALISED + COUNTING + BY_COLUMN
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
@@ -364,11 +391,13 @@ def test_5_sparse_stays_sparse(kind):
     # A tree could only peel these rows off one by one.
     options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
     options |= {"tol": 9, "n_iter_no_change": 1, "batch_size": 9000} if kind in named("MLP") else {}
+    options |= {"cv": 2, "alphas": [1]} if kind in named("RidgeCV") else {}
+    options |= {"cv": 2, "eps": 0.5, "tol": 1e-4} if kind in named("LassoCV") else {}
     options |= {"n_components": 2} if kind in named("PCA") else {}
     if kind in named("Bagging"):
         options["estimator"] = make(kind)._template().set_params(max_depth=9)
     model = make(kind, **options).fit(rows, np.arange(shape[0]) % 2)
-    assert all(len(answer) == 50 for answer in answers(model, rows[:50]).values())
+    assert all(answer.shape[0] == 50 for answer in answers(model, rows[:50]).values())
 
 
 @every_estimator
@@ -398,12 +427,14 @@ def test_5_the_caller_may_reuse_its_arrays(kind, X, store, width):
     ],
 )
 def test_6_bad_input_is_named_and_loses_nothing(kind, X, rows, message):
-    if "numbers" in message and kind in named("Categorical"):
+    if "numbers" in message and kind in named("Categorical", "Table") + ENCODING:
         pytest.skip("strings are its categories")
     if rows.dtype == float and kind in COUNTING:
         rows = suited(kind, rows)
     if "NaN" in message and kind in TAKING_GAPS:
-        assert all(np.isfinite(a).all() for a in answers(make(kind).fit(rows, Y), rows).values())
+        n_gaps = np.isnan(rows).sum() * (kind in named("Standard", "MinMax", "Ordinal"))
+        for answer in answers(make(kind).fit(rows, Y), rows).values():
+            assert np.count_nonzero(~np.isfinite(answer)) == n_gaps
         return
     model = make(kind).fit(X, Y)
     expected = answers(model, X)
@@ -427,7 +458,7 @@ def test_6_columns_must_match(kind, X):
 
 @every_estimator
 def test_6_and_7_a_bad_parameter_is_named_and_leaves_no_model(kind, X):
-    for name in make(kind).get_params(deep=False):
+    for name in make(kind).get_params(deep=False).keys() - {"fill_value"}:
         model = make(kind, **{name: "nonsense"})
         with pytest.raises(ValueError, match=name):
             model.fit(X, Y)
@@ -455,7 +486,7 @@ GUEST = """
 
     def work(n_rows):
         X = np.random.default_rng(0).normal(size=(n_rows, 30))
-        X = np.abs(X).round() if "NB" in Model.__name__ else X
+        X = np.abs(X).round() if Model.__name__.endswith(("NB", "Encoder")) else X
         model = make(Model, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
         name = next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m))
         getattr(model, name)(X)

@@ -21,16 +21,19 @@ from numpy.testing import assert_allclose
 from fastml import (
     decomposition,
     ensemble,
+    impute,
     linear_model,
     mixture,
     naive_bayes,
     neural_network,
+    preprocessing,
     reinforcement,
     svm,
     tree,
 )
 from fastml._core.estimator import FORMAT_VERSION
 from fastml.cluster import KMeans, MeanShift
+from fastml.feature_extraction import text
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from .helpers import public_objects
@@ -119,6 +122,26 @@ def stepping_models():
     }
 
 
+def transformers():
+    def used_on(rows):
+        return lambda model: sp.csr_array(model.transform(rows)).toarray()
+
+    texts, found = ["aa bb", "bb cc cc"], {}
+    for model, rows in [
+        (preprocessing.StandardScaler(), X),
+        (preprocessing.MinMaxScaler(), X),
+        (preprocessing.OneHotEncoder(max_categories=3, drop="first"), MIXED),
+        (preprocessing.OrdinalEncoder(max_categories=3), MIXED),
+        (preprocessing.TableEncoder(max_categories=3), MIXED),
+        (impute.SimpleImputer(add_indicator=True), MIXED[["a", "c"]]),
+        (text.CountVectorizer(), texts),
+        (text.TfidfVectorizer(), texts),
+        (text.TfidfTransformer(), X),
+    ]:
+        found[type(model).__name__] = model.fit(rows), used_on(rows)
+    return found
+
+
 @cache
 def models():
     """Return fitted models by name, each with a function that uses all its state."""
@@ -127,6 +150,7 @@ def models():
         | kernel_models()
         | moment_models()
         | stepping_models()
+        | transformers()
         | {
             "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),
             "tree": (NearestNeighbors(p=3).fit(X), lambda m: m.kneighbors()),

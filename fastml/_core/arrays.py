@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+ENCODE_FIRST = "To encode it, use make_pipeline(fastml.preprocessing.TableEncoder(), model)."
+
 
 def as_array(data: Any, argument: str) -> np.ndarray:
     """Return `np.asarray(data)`, unless that would fill in masked or null values."""
@@ -24,7 +26,8 @@ def as_numbers(data: Any, argument: str) -> np.ndarray:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {argument} is complex.")
     if array.dtype.kind in "USTV":
-        raise ValueError(f"{argument} must hold only numbers, not strings or records.")
+        advice = f" {ENCODE_FIRST}" * (argument == "X" and array.dtype.kind != "V")
+        raise ValueError(f"{argument} must hold only numbers, not strings or records.{advice}")
     if array.dtype != object:
         return array
     # NumPy would cast these to their raw counts, or drop their imaginary parts.
@@ -34,7 +37,8 @@ def as_numbers(data: Any, argument: str) -> np.ndarray:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{argument} must hold only numbers: {error}") from None
+        advice = f". {ENCODE_FIRST}" * (argument == "X" and "string to float" in str(error))
+        raise type(error)(f"{argument} must hold only numbers: {error}{advice}") from None
 
 
 def time_to_seconds(times: np.ndarray) -> np.ndarray:

@@ -6,9 +6,12 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from ._lexicon import number_fixed, number_objects
 from .frames import as_frame, frame_schema, is_frame
 from .parameters import refuse
 
+# The one NaN that a dict can find again.
+NOT_A_NUMBER = np.nan
 _CHOICES = "'from_dtype', None, or a list of column numbers, of names or of booleans"
 
 
@@ -55,47 +58,58 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
     return found
 
 
-def _number_objects(items: list[Any]) -> tuple[list[Any], np.ndarray]:
-    code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
-    return list(code_of), np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+def _number_array(array: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    if array.dtype.kind in "OT":
+        return number_objects(array.astype(object, copy=False))
+    values, codes = number_fixed(array)
+    return values.tolist(), codes
 
 
 def _number(column: Any) -> tuple[list[Any], np.ndarray]:
     if isinstance(column, np.ndarray):
-        if column.dtype == object:
-            return _number_objects(column.tolist())
-        values, codes = np.unique(column, return_inverse=True)
-        return values.tolist(), codes
+        return _number_array(column)
     if column.implementation.is_pandas_like():
-        codes, values = column.to_native().array.factorize()
+        native = column.to_native()
+        if isinstance(native.dtype, np.dtype) and native.dtype.kind not in "Mm":
+            return _number_array(native.to_numpy())
+        codes, values = native.array.factorize()
         return values.tolist(), codes
-    if column.dtype in (nw.Object, nw.Unknown) or column.null_count() == len(column):
-        return _number_objects(column.to_list())
-    if column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow():
-        return _number_objects(column.to_list())
+    is_coded = column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow()
+    if is_coded or column.dtype in (nw.Object, nw.Unknown) or column.null_count() == len(column):
+        return number_objects(np.fromiter(column.to_list(), object, len(column)))
     values = column.drop_nulls().unique().to_list()
     codes = column.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int64)
     return values, codes.fill_null(-1).to_numpy()
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
+    """Tell whether a value is None, NaN or the like."""
     # pandas' NA is neither equal nor unequal to itself.
-    return value is None or (value == value) is not True
+    return value is None or ((is_same := value == value) is not True and is_same is not np.True_)
 
 
-def number_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
-    """Return a column's distinct values, and each row's place among them.
+def distinct_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
+    """Return a column's values, nearly all distinct, and each row's place among them.
 
-    Missing values are listed as None, which is also the last value, at place -1.
+    The last value, at place -1, is the column's kind of null: None or NaN.
     """
     try:
         values, codes = _number(column)
     except TypeError as error:
-        raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
-    if not set(map(type, values)) <= {str}:
+        message = f"{name} holds values that cannot be categories: {error}."
+        raise TypeError(f"{message} Each argument must be a string or a number.") from None
+    if not set(map(type, values)) <= {str, int}:
         values = [value.item() if isinstance(value, np.generic) else value for value in values]
-        values = [None if _is_missing(value) else value for value in values]
-    return [*values, None], codes
+    has_nan = isinstance(column, np.ndarray) or column.implementation.is_pandas_like()
+    return [*values, NOT_A_NUMBER if has_nan or column.dtype.is_numeric() else None], codes
+
+
+def number_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
+    """Like `distinct_values`, with None for every missing value."""
+    *values, _ = (found := distinct_values(column, name))[0]
+    if not set(map(type, values)) <= {str, int}:
+        values = [None if is_missing(value) else value for value in values]
+    return [*values, None], found[1]
 
 
 def _kind(value: Any) -> str:
@@ -116,14 +130,24 @@ def recode(values: list[Any], codes: np.ndarray, levels: np.ndarray) -> np.ndarr
     return np.array([code_of.get(value, len(levels)) for value in values], np.float64)[codes]
 
 
-def code_column(levels: np.ndarray, column: Any, name: str) -> np.ndarray:
-    """Return the codes of a column that had these `levels` in fit."""
-    values, codes = number_values(column, name)
+def check_kinds(values: Any, levels: Any, name: str) -> None:
+    """Raise if a column's values are all of other kinds than its `levels` in fit."""
     # One value of each type stands for the rest.
     now, then = (
-        {_kind(value) for value in {type(v): v for v in items if v is not None}.values()}
+        {
+            _kind(value)
+            for value in {
+                type(v): v for v in items if v is not None and v is not NOT_A_NUMBER
+            }.values()
+        }
         for items in (values, levels)
     )
     if now and then and not now & then:
         raise ValueError(f"{name} holds {min(now)}, but held {min(then)} in fit.")
+
+
+def code_column(levels: np.ndarray, column: Any, name: str) -> np.ndarray:
+    """Return the codes of a column that had these `levels` in fit."""
+    values, codes = number_values(column, name)
+    check_kinds(values, levels, name)
     return recode(values, codes, levels)

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import as_numbers, time_to_seconds
+from .arrays import ENCODE_FIRST, as_numbers, time_to_seconds
 from .schema import NUMBER, Schema, time_kind
 from .storage import Stored
 
@@ -43,20 +43,22 @@ def _present_values(column: Any) -> np.ndarray:
     return values
 
 
-def _read_column(column: Any, argument: str) -> tuple[np.ndarray, str]:
-    """Return a column as numbers, with NaN for nulls, and its kind."""
+def read_numbers(column: Any, name: str) -> tuple[np.ndarray, str]:
+    """Return a vector or a Series as numbers, with NaN for nulls, and its kind."""
+    if isinstance(column, np.ndarray):
+        kind = time_kind((values := as_numbers(column, name)).dtype)
+        return time_to_seconds(values) if kind else values, kind or NUMBER
     if _is_number(column.dtype):
         values = column.to_numpy()
         if values.dtype.kind not in "fiub":
             values = column.cast(nw.Float64).to_numpy()
         return values, NUMBER
-    name, is_present = f"Column {column.name!r} of {argument}", ~column.is_null()
-    numbers = np.full(len(column), np.nan)
+    numbers, is_present = np.full(len(column), np.nan), ~column.is_null()
     if not is_present.any():
         return numbers, NUMBER
     values = _present_values(column.filter(is_present))
     if values.dtype.kind in "OUS" and any(isinstance(value, str | bytes) for value in values):
-        raise ValueError(f"{name} holds strings. Encode it first, for example with OneHotEncoder.")
+        raise ValueError(f"{name} holds strings. {ENCODE_FIRST}")
     values = as_numbers(values, name)
     if values.ndim != 1:
         raise ValueError(f"{name} holds arrays. Give each of their elements a column.")
@@ -94,10 +96,10 @@ def read_columns(data: Any, argument: str, coders: Coders | None = None) -> tupl
             return values, schema
     columns, kinds = [], []
     for j, column in enumerate(frame.iter_columns()):
-        if j in coders:
-            values, kind = coders[j](column, f"Column {column.name!r} of {argument}"), NUMBER
-        else:
-            values, kind = _read_column(column, argument)
+        name = f"Column {column.name!r} of {argument}"
+        values, kind = (
+            (coders[j](column, name), NUMBER) if j in coders else read_numbers(column, name)
+        )
         columns.append(values)
         kinds.append(kind)
     return Stored(columns), schema._replace(kinds=tuple(kinds)) if set(kinds) - {NUMBER} else schema

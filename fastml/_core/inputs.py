@@ -66,7 +66,8 @@ def _copy(stored: Stored, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
     return rows, peaks
 
 
-def _check_shape_and_type(data: Any, argument: str) -> None:
+def check_shape_and_type(data: Any, argument: str) -> None:
+    """Raise unless `data` is a matrix that is neither empty nor complex."""
     if data.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {argument} is complex.")
     if data.ndim != 2:
@@ -85,7 +86,7 @@ def _check_shape_and_type(data: Any, argument: str) -> None:
 def _code_columns(data: Any, argument: str, coders: Coders) -> np.ndarray:
     # NumPy would turn the numbers in a list into strings, if it has any strings.
     mixed = np.array(data, object) if isinstance(data, list | tuple) else as_array(data, argument)
-    _check_shape_and_type(mixed, argument)
+    check_shape_and_type(mixed, argument)
     array = np.empty(mixed.shape, order="F")
     for j, column in enumerate(mixed.T):
         name = f"Column {j} of {argument}"
@@ -100,12 +101,12 @@ def _code_columns(data: Any, argument: str, coders: Coders) -> np.ndarray:
 def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[Any, Schema]:
     if type(data) is not np.ndarray and is_frame(data):
         array, schema = read_columns(data, argument, coders)
-        _check_shape_and_type(array, argument)
+        check_shape_and_type(array, argument)
         return array, schema
     if coders:
         data = _code_columns(data, argument, coders)
     array = as_numbers(data, argument)
-    _check_shape_and_type(array, argument)
+    check_shape_and_type(array, argument)
     width = array.shape[1]
     if kind := time_kind(array.dtype):
         return time_to_seconds(array), Schema(width, None, (kind,) * width)
@@ -146,10 +147,13 @@ def _scan(rows: Rows, n_jobs: int | None) -> list[float]:
     return map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
 
 
-def _judge(matrix: Matrix, peaks: list[float], argument: str, sets_scale: bool) -> None:
+def _judge(
+    matrix: Matrix, peaks: list[float], argument: str, sets_scale: bool, has_gaps: bool = False
+) -> None:
     if not all(peak <= LARGEST for peak in peaks):
         for step, own in windows(matrix.rows, slice(0, matrix.rows.shape[0]), 1000):
-            if (is_bad := ~(np.abs(stored_values(own)) <= np.float64(LARGEST))).any():
+            sizes, limit = np.abs(stored_values(own)), np.float64(LARGEST)
+            if (is_bad := sizes > limit if has_gaps else ~(sizes <= limit)).any():
                 raise _bad_value_error(matrix._replace(rows=own), is_bad, argument, step.start)
     if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
         raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
@@ -171,7 +175,7 @@ def _read(
     if type(data) is not np.ndarray and is_sparse(data):
         if coders:
             raise ValueError(f"{argument} is sparse, which categorical_features cannot be.")
-        _check_shape_and_type(data, argument)
+        check_shape_and_type(data, argument)
         rows = read_sparse(data, float_type(data.dtype), argument, n_jobs, tidies)
         matrix = Matrix(rows, Schema(rows.shape[1]), True)
     else:
@@ -217,15 +221,27 @@ def read_matrix(
     return matrix
 
 
-def read_unscanned(data: Any, n_jobs: int | None, tidies: bool = True) -> Matrix:
+def read_unscanned(
+    data: Any,
+    n_jobs: int | None,
+    tidies: bool = True,
+    check_columns: Callable[[Schema], None] | None = None,
+) -> Matrix:
     """Like `read_matrix`, for a caller that streams, and will then `check_values`."""
-    return _read(data, "X", n_jobs, np.inf, None, scans=False, tidies=tidies, streams=True)[0]
+    return _read(
+        data, "X", n_jobs, np.inf, check_columns, scans=False, tidies=tidies, streams=True
+    )[0]
 
 
 def check_values(matrix: Matrix, sizes: np.ndarray, n_jobs: int | None) -> None:
     """Raise as `read_matrix` would. `sizes` are NaN, huge or all tiny if it has cause to."""
     if not SMALLEST * 1e30 < np.abs(sizes).max() < LARGEST * 1e-30:
         _judge(matrix, _scan(matrix.rows, n_jobs), "X", True)
+
+
+def check_peak(matrix: Matrix, peak: float, sets_scale: bool) -> None:
+    """Like `check_values` where NaN is allowed, given the largest magnitude of the others."""
+    _judge(matrix, [peak], "X", sets_scale, True)
 
 
 def read_with_gaps(

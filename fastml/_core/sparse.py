@@ -8,7 +8,7 @@ import numpy as np
 from . import simd
 from .blocks import map_rows
 from .jit import kernel
-from .rows import Csr, make_csr
+from .rows import Csr, make_csr, to_scipy
 
 _TIDY, _UNTIDY, _BROKEN = range(3)
 # Counting ranks is quadratic in a row's length, but beats a comparison sort up to here.
@@ -91,15 +91,20 @@ def read_sparse(
     rows = _as_given(matrix, dtype)
     if _is_tidy(rows, argument, n_jobs) or not tidies:
         return rows
+    return in_column_order(rows, n_jobs)
+
+
+def in_column_order(rows: Csr, n_jobs: int | None) -> Csr:
+    """Return a copy with sorted rows, in which the entries of one place are summed."""
     data, indices = np.zeros_like(rows.data), np.zeros_like(rows.indices)
     successes = map_rows(
         lambda part: _sort_rows(rows, part.start, part.stop, data, indices),
         rows.shape[0],
-        10 + 3 * len(data) / rows.shape[0],
+        10 + 3 * len(data) / max(rows.shape[0], 1),
         n_jobs,
     )
     if all(successes):
         return make_csr(data, indices, rows.indptr, rows.shape)
-    matrix = matrix.copy()
+    matrix = to_scipy(rows).copy()
     matrix.sum_duplicates()
-    return _as_given(matrix, dtype)
+    return _as_given(matrix, rows.dtype.type)

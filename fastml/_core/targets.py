@@ -5,9 +5,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.class_weight import compute_class_weight
 
+from ._lexicon import number_fixed, number_objects
 from .arrays import as_array, as_numbers
 from .frames import as_frame, is_frame, read_columns
 from .inputs import LARGEST
@@ -62,8 +64,7 @@ def read_value_rows(y: Any, n_rows: int) -> tuple[np.ndarray, bool]:
 
 
 def _code_objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    items = labels.tolist()
-    distinct = dict.fromkeys(items)
+    distinct, codes = number_objects(labels)
     if not any(all(isinstance(v, kind) for v in distinct) for kind in (str, bytes)):
         if all(isinstance(value, bool) for value in distinct):
             return _code(labels.astype(bool))
@@ -72,10 +73,12 @@ def _code_objects(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             f"Unknown label type: y holds objects of type {', '.join(found)}. Labels must "
             "be all strings or of a numeric dtype, with none missing (NaN or None)."
         )
-    classes = sorted(distinct)
-    code_of = {label: code for code, label in enumerate(classes)}
-    codes = np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
-    return np.array(classes, object), codes
+    return _in_order(np.array(distinct, object), codes)
+
+
+def _in_order(distinct: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    classes, places = np.unique(distinct, return_inverse=True)
+    return classes, places.take(codes)
 
 
 def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +89,7 @@ def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         is_used = np.bincount(labels_as_codes) > 0
         classes = np.flatnonzero(is_used).astype(labels.dtype)
         return classes, labels_as_codes if is_used.all() else is_used.cumsum()[labels] - 1
-    classes = np.unique(labels)
+    classes, codes = _in_order(*number_fixed(labels))
     if classes.dtype.kind in "Mm" and np.isnat(classes).any():
         raise ValueError("y contains a missing time (NaT).")
     if classes.dtype.kind in "fc":
@@ -95,7 +98,7 @@ def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(
                 "Unknown label type: continuous. y holds fractions, so use a regressor."
             )
-    return classes, np.searchsorted(classes, labels)
+    return classes, codes
 
 
 def _label_columns(y: Any, n_rows: int) -> tuple[list[np.ndarray], bool]:
@@ -141,6 +144,11 @@ def read_label_column(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 def read_labels(y: Any, n_rows: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Return each output's sorted classes, and codes shaped (n_outputs, n_rows)."""
+    if is_pandas_series(y) and not isinstance(y.dtype, np.dtype) and len(y) == n_rows:
+        # pandas' own kinds of strings are quicker to number than to turn into objects.
+        places, distinct = y.array.factorize(use_na_sentinel=False)
+        found, own = _code(as_array(distinct, "y"))
+        return [found], frozen(own.take(places)[None])
     columns, has_two_axes = _label_columns(y, n_rows)
     if has_two_axes and len(columns) == 1:
         _warn_of_column()

@@ -56,14 +56,15 @@ def _fill_scales(rows: Rows, out: np.ndarray) -> None:
         out[i] = row_scale(Cosine(), rows, i)
 
 
-def _unit_scales(rows: Rows) -> np.ndarray:
+def unit_scales(rows: Rows) -> np.ndarray:
+    """Return what takes each row to length 1, or 0 for a row of zeros."""
     scales = np.empty(rows.shape[0])
     _fill_scales(rows, scales)
     return scales
 
 
 def _as_compared(metric: Metric, rows: np.ndarray) -> np.ndarray:
-    return frozen(rows * _unit_scales(rows)[:, None]) if isinstance(metric, Cosine) else rows
+    return frozen(rows * unit_scales(rows)[:, None]) if isinstance(metric, Cosine) else rows
 
 
 def _dense_block(metric: Metric, rows: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
@@ -110,6 +111,6 @@ def pairwise(metric: Metric, rows: Rows, others: Rows, n_jobs: int | None) -> np
     blocks = split(shape[0], row_cost, at_least=min(shape[0] // 4 + 1, 1024), at_most=2**16)
     map_blocks(lambda part: fill(metric, row_window(rows, part), others, out[part]), blocks, n_jobs)
     if isinstance(metric, Cosine):
-        out[_unit_scales(rows) == 0] = 1
-        out[:, _unit_scales(others) == 0] = 1
+        out[unit_scales(rows) == 0] = 1
+        out[:, unit_scales(others) == 0] = 1
     return out

@@ -28,6 +28,13 @@ class Scatter(NamedTuple):
     matrix: np.ndarray
     dtype: Any
 
+    @staticmethod
+    def of(sums: np.ndarray, origin: np.ndarray, is_centred: bool, dtype: Any) -> "Scatter":
+        """Return the scatter of `moments` about `origin`."""
+        shift = sums[-1, :-1] / (total := sums[-1, -1]) * is_centred
+        matrix = sums[:-1, :-1] - shift[:, None] * shift * total
+        return Scatter(float(total), origin + shift, matrix, dtype)
+
 
 class Data(NamedTuple):
     """Rows, whose values are yet to be seen by `check`."""
@@ -58,9 +65,7 @@ class Data(NamedTuple):
             return self.scatter()
         if basis is None:
             self.check(np.sqrt(squares[:width] / total) + np.abs(origin[:width]))
-        shift = sums[-1, :-1] / total * self.is_centred
-        matrix = sums[:-1, :-1] - shift[:, None] * shift * total
-        return Scatter(float(total), origin + shift, matrix, dtype)
+        return Scatter.of(sums, origin, self.is_centred, dtype)
 
     def _suits_single(self, squares: np.ndarray, origin: np.ndarray) -> bool:
         # Squares that underflow look like those of a constant column.
@@ -91,7 +96,8 @@ class Factor(NamedTuple):
     error: float
 
 
-def _by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
+def by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
+    """Return a factor from `scatter` alone, unless that is hopeless."""
     matrix = scatter.matrix[:width, :width] + ridge * np.eye(width)
     live = np.flatnonzero(matrix.diagonal() > 0)
     root, inverse, error = np.zeros((len(live), width)), np.zeros((width, len(live))), 0.0
@@ -114,7 +120,7 @@ def _by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
 
 def is_sound(scatter: Scatter, width: int, ridge: float, allowed: float) -> bool:
     """Tell whether weights found from `scatter` alone would have an `allowed` error."""
-    factor = _by_cholesky(scatter, width, ridge)
+    factor = by_cholesky(scatter, width, ridge)
     return factor is not None and factor.error <= allowed
 
 
@@ -165,7 +171,7 @@ def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding:
 
 def factorise(data: Data, scatter: Scatter, ridge: float, allowed: float = np.inf) -> Factor:
     """Return a factor from `scatter`, or from further passes if its error is not `allowed`."""
-    factor = _by_cholesky(scatter, data.rows.shape[1], ridge)
+    factor = by_cholesky(scatter, data.rows.shape[1], ridge)
     if factor is not None and factor.error <= allowed:
         return factor
     if scatter.dtype == np.float32:

@@ -168,6 +168,9 @@ def moments(
     def data_of(step: slice) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
         if picks is EVERY:
             return row_window(rows, step), targets[step], weights[step], EVERY
+        if isinstance(rows, Stored):
+            goals, shares = (frozen(a[picks[step]]) if len(a) else a for a in (targets, weights))
+            return rows[picks[step]], goals, shares, EVERY
         return rows, targets, weights, picks[step]
 
     def work(part: slice) -> np.ndarray:

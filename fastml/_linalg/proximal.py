@@ -56,10 +56,11 @@ def _best_move(penalty: Penalty, j: int, weight: float, force: float, bend: floa
 
 
 @kernel
-def _sweep_matrix(
+def sweep_matrix(
     matrix: np.ndarray, penalty: Penalty, n_sweeps: int, enough: float, forces: np.ndarray,
     weights: np.ndarray,
 ) -> float:  # fmt: skip
+    """Sweep over the weights until a sweep gains at most `enough`, and return its gain."""
     gain = 0.0
     for _ in range(n_sweeps):
         gain = 0.0
@@ -72,6 +73,25 @@ def _sweep_matrix(
         if gain <= enough:
             break
     return gain
+
+
+@kernel
+def duality_gap(penalty: Penalty, weights: np.ndarray, forces: np.ndarray, squares: float) -> float:
+    """Return the gap of least squares under an even penalty, given its residuals' `squares`."""
+    l1, l2 = penalty.l1[0], penalty.l2[0]
+    peak = size = norm = work = beyond = 0.0
+    for j in range(len(weights)):
+        net = forces[j] - l2 * weights[j]
+        peak = simd.maximum(net if penalty.is_positive else abs(net), peak)
+        beyond += (
+            simd.maximum((forces[j] if penalty.is_positive else abs(forces[j])) - l1, 0.0) ** 2
+        )
+        size, norm, work = size + abs(weights[j]), norm + weights[j] ** 2, work + net * weights[j]
+    share = l1 / peak if peak > l1 else 1.0
+    gap = (1 - share) ** 2 * (squares + l2 * norm) / 2 + l1 * size - share * work
+    if l2:
+        gap = simd.minimum(l1 * size - l2 * norm / 2 - work + beyond / (2 * l2), gap)
+    return simd.maximum(gap, 0.0)
 
 
 def solve_roughly(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -125,7 +145,7 @@ def minimise_on_matrix(
     n_sweeps = min(10 + len(weights) // 20, int(2e8 / (len(weights) ** 2 + 1)) + 1)
     for _ in range(_MOST_ROUNDS):
         checkpoint()
-        gain = _sweep_matrix(frozen(matrix), penalty, n_sweeps, enough, forces, weights)
+        gain = sweep_matrix(frozen(matrix), penalty, n_sweeps, enough, forces, weights)
         if is_rough or gain + _jump(matrix, penalty, forces, weights) <= enough:
             return True
     return False

@@ -6,15 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.inputs import read_matrix
-from .._core.parameters import check_integer, refuse
+from .._core.parameters import check_flag, check_integer, refuse
 from .._core.rows import Csr, to_scipy
+from .._core.targets import read_weights
+from .._distance.metrics import Euclidean
+from .._distance.silhouettes import silhouettes
 from ._kmeans import KMeans
 
 # Normal, uniform and exponential noise in 1 to 50 dimensions bends by less than this.
 _CLEAR_BEND = 3.0
 
 
-class Elbow(NamedTuple):
+class _Curve(NamedTuple):
+    ks: np.ndarray
+    inertias: np.ndarray
+    k: int | None
+    bend: float
+
+
+class Elbow(_Curve):
     """The result of :func:`elbow`. Printing it gives the curve and the verdict.
 
     Attributes
@@ -27,6 +37,8 @@ class Elbow(NamedTuple):
         The suggested number of clusters, or None if there is no clear knee.
     bend : float
         How many times more steeply the curve falls into its sharpest knee than out.
+    silhouettes : ndarray of shape (n_ks,) or None
+        The mean silhouette of each, if it was asked for. It is NaN for one cluster.
 
     Examples
     --------
@@ -39,15 +51,16 @@ class Elbow(NamedTuple):
     The knee is at k=2.
     """
 
-    ks: np.ndarray
-    inertias: np.ndarray
-    k: int | None
-    bend: float
+    silhouettes: np.ndarray | None = None
 
     def __str__(self) -> str:
         rows = [f"{k:5}  {inertia:.6g}" for k, inertia in zip(*self[:2], strict=True)]
         verdict = f"The knee is at k={self.k}." if self.k else "There is no clear knee."
-        return "\n".join(["    k  inertia", *rows, verdict])
+        head = "    k  inertia"
+        if self.silhouettes is not None:
+            head = f"{head:20}silhouette"
+            rows = [f"{row:20}{own:.3f}" for row, own in zip(rows, self.silhouettes, strict=True)]
+        return "\n".join([head, *rows, verdict])
 
 
 def _bends(ks: np.ndarray, inertias: np.ndarray) -> np.ndarray:
@@ -64,7 +77,12 @@ def _bends(ks: np.ndarray, inertias: np.ndarray) -> np.ndarray:
 
 
 def elbow(
-    X: Any, ks: Iterable[int] = range(1, 11), *, sample_weight: Any = None, **parameters: Any
+    X: Any,
+    ks: Iterable[int] = range(1, 11),
+    *,
+    sample_weight: Any = None,
+    silhouette: bool = False,
+    **parameters: Any,
 ) -> Elbow:
     """Fit k-means for each k, and find the knee of the inertia curve.
 
@@ -76,6 +94,8 @@ def elbow(
         At least three numbers of clusters. The knee is never the first or the last.
     sample_weight : array-like of shape (n_samples,), default=None
         How many times each row counts.
+    silhouette : bool, default=False
+        Whether to find the mean silhouettes too, which takes time in the square of the rows.
     **parameters
         Passed to :class:`KMeans`. `n_init` is 3 unless given, since a poor run would
         put a false bend in the curve.
@@ -103,8 +123,16 @@ def elbow(
     if tried[-1] > rows.shape[0]:
         raise refuse("ks", tried, f"at most the number of rows, {rows.shape[0]}")
     X = to_scipy(rows) if isinstance(rows, Csr) else rows
-    models = (KMeans(k, **{"n_init": 3, **parameters}) for k in tried)
-    inertias = np.array([m.fit(X, sample_weight=sample_weight).inertia_ for m in models])
+    inertias, widths = np.empty(len(tried)), np.full(len(tried), np.nan)
+    for place, count in enumerate(tried):
+        model = KMeans(count, **{"n_init": 3, **parameters}).fit(X, sample_weight=sample_weight)
+        inertias[place] = model.inertia_
+        if check_flag("silhouette", silhouette) and np.ptp(model.labels_):
+            weights = read_weights(sample_weight, rows.shape[0])
+            found = silhouettes(Euclidean(), rows, model.labels_, weights, model.n_jobs)
+            widths[place] = np.average(found, weights=weights)
     bends = _bends(np.array(tried), inertias)
     k = tried[bends.argmax() + 1] if bends.max() >= _CLEAR_BEND else None
-    return Elbow(np.array(tried), inertias, k, float(bends.max()))
+    curve = Elbow(np.array(tried), inertias, k, float(bends.max()))
+    curve.silhouettes = widths if silhouette else None
+    return curve

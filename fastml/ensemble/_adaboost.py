@@ -11,12 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.callback import with_callbacks
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 
 from .._core._team import Team
+from .._core.accuracy import Classifier
 from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_choice, check_fraction, check_integer, check_verbosity
 from .._core.progress import Progress
@@ -163,7 +164,7 @@ class AdaBoost(Committee):
         return self._importances()
 
 
-class AdaBoostClassifier(ClassifierMixin, AdaBoost):
+class AdaBoostClassifier(Classifier, AdaBoost):
     """A weighted vote of classifiers, each fitted with more weight on earlier mistakes.
 
     Parameters

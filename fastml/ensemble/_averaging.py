@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from .._core.accuracy import Classifier
 from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_flag, check_integer, check_verbosity
 from .._core.progress import Progress
@@ -219,7 +220,7 @@ def _accuracy(y: np.ndarray, found: np.ndarray, sample_weight: np.ndarray) -> fl
     return float(np.average((y == found).reshape(len(y), -1).all(axis=1), weights=sample_weight))
 
 
-class AveragingClassifier(ClassifierMixin, Averaging):
+class AveragingClassifier(Classifier, Averaging):
     """Members learn the numbers of the classes, as they do in scikit-learn."""
 
     classes_: Any

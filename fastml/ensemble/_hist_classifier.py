@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.base import ClassifierMixin
 
+from .._core.accuracy import Classifier
 from .._core.parameters import check_choice
 from .._core.targets import read_label_column, weigh_classes
 from ._hist_base import HistGradientBoosting, Task
@@ -21,7 +21,7 @@ def _scores(raw: np.ndarray) -> np.ndarray:
     return raw[:, 0] if raw.shape[1] == 1 else raw
 
 
-class HistGradientBoostingClassifier(ClassifierMixin, HistGradientBoosting):
+class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
     """Gradient-boosted trees on binned features, which may be categorical or missing.
 
     Parameters

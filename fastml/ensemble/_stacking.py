@@ -6,13 +6,14 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import RegressorMixin, clone, is_classifier
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._core.accuracy import Classifier
 from .._core.frames import as_frame, is_frame
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.sparse import is_sparse
@@ -206,7 +207,7 @@ class Stacking(Panel):
         return np.array(names + inputs * self.passthrough, object)
 
 
-class StackingClassifier(ClassifierMixin, Stacking):
+class StackingClassifier(Classifier, Stacking):
     """A classifier that learns from the answers of other estimators.
 
     Parameters

@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
+from .._core.accuracy import Classifier
 from .._core.arrays import as_numbers
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.targets import read_label_column, read_value_column
@@ -75,7 +76,7 @@ class Voting(Panel):
         return [""]
 
 
-class VotingClassifier(ClassifierMixin, Voting):
+class VotingClassifier(Classifier, Voting):
     """The majority of several classifiers, or the class with their highest mean probability.
 
     Parameters

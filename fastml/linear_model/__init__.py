@@ -6,11 +6,24 @@ from .._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ._elastic_net import ElasticNet, Lasso
+    from ._lasso_cv import LassoCV
     from ._logistic import LogisticRegression
+    from ._logistic_cv import LogisticRegressionCV
     from ._perceptron import Perceptron
     from ._regression import LinearRegression, Ridge
+    from ._ridge_cv import RidgeCV
 
-__all__ = ["ElasticNet", "Lasso", "LinearRegression", "LogisticRegression", "Perceptron", "Ridge"]
+__all__ = [
+    "ElasticNet",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "Perceptron",
+    "Ridge",
+    "RidgeCV",
+]
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
@@ -18,6 +31,9 @@ __getattr__, __dir__ = lazy_exports(
         "Lasso": "_elastic_net",
         "LinearRegression": "_regression",
         "LogisticRegression": "_logistic",
+        "LassoCV": "_lasso_cv",
+        "LogisticRegressionCV": "_logistic_cv",
+        "RidgeCV": "_ridge_cv",
         "Perceptron": "_perceptron",
         "Ridge": "_regression",
     },

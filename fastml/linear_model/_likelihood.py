@@ -162,6 +162,10 @@ class Likelihood:
             return self
         picks = np.arange(0, len(self.codes), stride)
         weights = stride * (self.weights[picks] if len(self.weights) else np.ones(len(picks)))
+        return self.part(picks, weights)
+
+    def part(self, picks: np.ndarray, weights: np.ndarray) -> "Likelihood":
+        """Return a copy of some rows, with the same origin and other weights."""
         terms = self.n_classes, self.has_intercept, self.n_jobs, self.origin
         return Likelihood(take(self.rows, picks), self.codes[picks], weights, *terms)
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._core.blas import serial_blas
-from .._core.classes import read_classes
+from .._core.classes import Labels, read_classes
 from .._core.estimator import column_attributes, whole_seed
 from .._core.memory import require_memory
 from .._core.parameters import (
@@ -20,7 +20,7 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import without_empty_columns
+from .._core.rows import Rows, without_empty_columns
 from .._core.solving import solve_all
 from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
@@ -31,6 +31,21 @@ from ._sparsifying import Sparsifying
 from ._summary import Summary
 
 _SOLVERS = "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"
+
+
+def weights_of(
+    parameters: np.ndarray, likelihood: Likelihood, kept: Any, width: int
+) -> dict[str, Any]:
+    """Return the `coef_` and `intercept_` of parameters for the `kept` columns."""
+    coef = np.zeros((len(parameters), width), likelihood.rows.dtype)
+    coef[:, kept] = parameters[:, :-1]
+    intercept = parameters[:, -1] - coef[:, kept] @ likelihood.origin
+    return {"coef_": coef, "intercept_": intercept - intercept.mean() * (len(coef) > 1)}
+
+
+def solver_of(likelihood: Likelihood, l1: float, *terms: Any) -> Any:
+    """Return a solver, given the L1 and L2 weights, a start, `tol` and `max_iter`."""
+    return Sparsifying(likelihood, l1, *terms) if l1 else Smooth(likelihood, *terms)
 
 
 class LogisticRegression(CallbackSupportMixin, LinearClassifier):
@@ -129,6 +144,20 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         whole_seed(self.random_state or 0)
         return (0.0, 0.0) if self.penalty is None else (strength * ratio, strength * (1 - ratio))
 
+    def _read_likelihood(
+        self, rows: Rows, y: Any, sample_weight: Any
+    ) -> tuple[Labels, Likelihood, Any]:
+        """Return the labels, the likelihood, and the columns that it has."""
+        labels = read_classes(y, sample_weight, self.class_weight, rows.shape[0])
+        is_equal = sample_weight is None and self.class_weight is None
+        weights = np.empty(0) if is_equal else labels.weights * labels.factors[labels.codes]
+        (rows, kept), n_classes = without_empty_columns(rows), len(labels.classes)
+        require_memory(250 * n_classes * rows.shape[1], "The solver's state", "Use fewer features.")
+        likelihood = Likelihood(
+            rows, labels.codes, weights, n_classes, bool(self.fit_intercept), self.n_jobs
+        )
+        return labels, likelihood, kept
+
     def _warm_start(self, likelihood: Likelihood, kept: Any, width: int) -> np.ndarray | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
@@ -155,26 +184,12 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         """
         l1, l2 = self._penalties()
         rows, schema, _ = self._read_training(X)
-        labels = read_classes(y, sample_weight, self.class_weight, rows.shape[0])
-        is_equal = sample_weight is None and self.class_weight is None
-        weights = np.empty(0) if is_equal else labels.weights * labels.factors[labels.codes]
-        (rows, kept), n_classes = without_empty_columns(rows), len(labels.classes)
-        require_memory(250 * n_classes * rows.shape[1], "The solver's state", "Use fewer features.")
-        likelihood = Likelihood(
-            rows, labels.codes, weights, n_classes, bool(self.fit_intercept), self.n_jobs
-        )
+        labels, likelihood, kept = self._read_likelihood(rows, y, sample_weight)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             ((parameters, n_iter, _),) = solutions
-            coef = np.zeros((len(parameters), schema.width), rows.dtype)
-            coef[:, kept] = parameters[:, :-1]
-            intercept = parameters[:, -1] - coef[:, kept] @ likelihood.origin
-            intercept -= intercept.mean() * (n_classes > 2)
-            found = {
-                "coef_": coef,
-                "intercept_": intercept,
-                "n_iter_": np.array([n_iter], np.int32),
-            }
+            found = weights_of(parameters, likelihood, kept, schema.width)
+            found["n_iter_"] = np.array([n_iter], np.int32)
             return found | column_attributes(schema) | {"classes_": labels.classes}
 
         terms = (
@@ -182,11 +197,14 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
             float(self.tol),
             int(self.max_iter),
         )
-        solver: Any = partial(Sparsifying, likelihood, l1) if l1 else partial(Smooth, likelihood)
         with serial_blas():
             whole = Progress.of_fit(self, None, X, y, sample_weight)
             attributes = solve_all(
-                [partial(solver, l2, *terms)], describe, whole, 1, "Raise max_iter, or lower C."
+                [partial(solver_of, likelihood, l1, l2, *terms)],
+                describe,
+                whole,
+                1,
+                "Raise max_iter, or lower C.",
             )
         return self._become_fitted(schema, **attributes)
 

@@ -12,10 +12,16 @@ from .._core.rows import Csr, take, take_columns
 from .._core.solving import cut_off
 from .._linalg.factor import Data, Scatter
 from .._linalg.products import combine_rows
-from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
+from .._linalg.proximal import (
+    Penalty,
+    columns_of,
+    duality_gap,
+    minimise_on_columns,
+    minimise_on_matrix,
+)
 from .._linalg.wide import Columns
 
-_GAP_SHARE = 1e-3
+GAP_SHARE = 1e-3
 _ROUNDING = 1e-22
 _FIRST_SET, _MOST_IN_MATRIX = 100, 1500
 # While more than this share of the features in use are yet to join them, rounds are rough.
@@ -31,35 +37,17 @@ class Solution(NamedTuple):
     trouble: str | None
 
 
-def _gap(penalty: Penalty, weights: np.ndarray, forces: np.ndarray, squares: float) -> float:
-    """Return the duality gap, given the forces and the sum of squares of the residuals."""
-    l1, l2, net = penalty.l1[0], penalty.l2[0], forces - penalty.l2 * weights
-    pushes, bound = (forces if penalty.is_positive else np.abs(forces)), np.inf
-    if l2:
-        bound = (
-            penalty.value(weights)
-            - forces @ weights
-            + (np.maximum(pushes - l1, 0) ** 2).sum() / (2 * l2)
-        )
-    peak = (net if penalty.is_positive else np.abs(net)).max()
-    share = l1 / peak if peak > l1 else 1
-    squares += l2 * weights @ weights
-    return max(
-        min(
-            bound,
-            (1 - share) ** 2 * squares / 2 + l1 * np.abs(weights).sum() - share * net @ weights,
-        ),
-        0,
-    )
-
-
 class _Solver:
     def __init__(
         self, penalty: Penalty, start: np.ndarray, own_squares: float, tol: float, max_iter: int
     ) -> None:
         self._penalty, self._weights, self._own_squares = penalty, start, own_squares
-        self._allowed, self._max_iter = _GAP_SHARE * tol * own_squares, max_iter
+        self._allowed, self._max_iter = GAP_SHARE * tol * own_squares, max_iter
         self._gap, self._n_iter, self._has_converged = np.inf, 0, False
+
+    def restart(self, penalty: Penalty) -> None:
+        """Go on to another penalty, from the weights as they stand."""
+        self._penalty, self._n_iter, self._has_converged = penalty, 0, False
 
     def solution(self) -> Solution:
         """Return the weights as they stand."""
@@ -92,7 +80,10 @@ class OnScatter(_Solver):
             self._matrix, forces, weights, self._penalty, enough
         )
         squares = self._own_squares - weights @ (self._pulls + forces)
-        self._gap, self._n_iter = _gap(self._penalty, weights, forces, squares), self._n_iter + 1
+        self._gap, self._n_iter = (
+            duality_gap(self._penalty, weights, forces, squares),
+            self._n_iter + 1,
+        )
         self._has_converged |= self._gap <= self._allowed
         return self._has_converged or self._n_iter >= self._max_iter
 
@@ -154,7 +145,7 @@ class Screened(_Solver):
         is_used[0] = True
         live = np.flatnonzero((pushes > self._penalty.l1) | is_used)
         penalty, weights = self._penalty.of(live), self._weights[live]
-        self._gap = _gap(penalty, weights, forces[live], self._residuals @ self._residuals)
+        self._gap = duality_gap(penalty, weights, forces[live], self._residuals @ self._residuals)
         urges = penalty.excess(weights, forces[live]) * self._scales[live]
         # Without a penalty there is no gap to go by.
         enough = _ROUNDING * self._own_squares + 1e-5 * self._allowed * (

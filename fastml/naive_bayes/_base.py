@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
+from .._core.accuracy import Classifier
 from .._core.arrays import as_numbers
 from .._core.classes import codes_among, declared_classes
 from .._core.estimator import Estimator
@@ -52,7 +52,7 @@ class Chunk:
         return own + self.earlier.class_count_ if self.earlier else own
 
 
-class NaiveBayes(ClassifierMixin, Estimator):
+class NaiveBayes(Classifier, Estimator):
     """Base class. Scorers are made anew for each call, so that edits take effect."""
 
     _fitted_attribute = "classes_"

@@ -3,15 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
+from .._core.accuracy import Classifier
 from .._core.memory import frozen, require_memory
 from .._core.targets import read_labels
 from ._predictor import Ballots, class_shares, winning_classes
 from ._supervised import SupervisedNeighbors
 
 
-class KNeighborsClassifier(ClassifierMixin, SupervisedNeighbors):
+class KNeighborsClassifier(Classifier, SupervisedNeighbors):
     """Classifier by a vote of the k nearest training rows.
 
     Of equally near rows the first ones vote, and a tied vote goes to the first class.

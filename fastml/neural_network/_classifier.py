@@ -3,16 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._core.accuracy import Classifier
 from .._core.classes import codes_among, declared_classes
 from .._core.targets import read_labels
 from ._base import BaseNetwork, Targets, documented, is_stochastic
 
 
 @documented
-class MLPClassifier(ClassifierMixin, BaseNetwork):
+class MLPClassifier(Classifier, BaseNetwork):
     """A multilayer perceptron that minimises the log loss.
 
     y is one class for each row, or a column of 0 and 1 for each label.

@@ -190,6 +190,8 @@ def _relax(
         s = simd.natural(state)
         kept = chosen = simd.natural(policy[s])
         best = _settled(rows, s * n_actions + kept, s, rewards[s, kept], discount, values)
+        if best == -np.inf:
+            continue
         bar = best + margin
         for a in range(n_actions):
             if a != kept:

@@ -51,7 +51,7 @@ def solve_discounted(
         noise = share * (2 * max(high - level, level - low) + max(changes.high, -changes.low))
         bound = reach * changes.span / 2 + noise / (1 - discount)
         count_step()
-        n_idle = (n_idle + 1) * (bound >= least and changes.span < 100 * noise)
+        n_idle = (n_idle + 1) * (bound >= least and changes.span < 100 * noise / (1 - discount))
         if bound <= tol or n_iter == max_iter or changes.span <= noise or n_idle > _PATIENCE:
             break
         least = min(bound, least)

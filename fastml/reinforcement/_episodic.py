@@ -13,12 +13,17 @@ from .._core.jit import kernel
 from .._core.memory import frozen
 from .._core.rows import Csr, as_sparse, make_csr, to_scipy
 from .._core.threads import checkpoint
+from .._linalg.products import linear_scores
 from ._bellman import Improver, Range, follow, relax
 from ._discounted import Found
 from ._evaluation import LEAST_EFFORT, Evaluator, chain_of, next_effort
 from ._process import Process, rounding_share
 
 _MOST_REFINEMENTS = 6
+_ENDLESS = (
+    "Episodes can last so long, about 1e14 steps or more, that with discount=1 their values are "
+    "lost in rounding. Give a horizon, or lower the discount."
+)
 
 
 def _sources(process: Process) -> Csr:
@@ -31,7 +36,7 @@ def _sources(process: Process) -> Csr:
 @kernel
 def _spread(
     sources: Csr, n_actions: int, is_open: np.ndarray, needs: np.ndarray, queue: np.ndarray,
-    n_queued: int, causes: np.ndarray,
+    n_queued: int, causes: np.ndarray, depths: np.ndarray,
 ) -> None:  # fmt: skip
     """Go back from the queued states, closing the rows that lead to them.
 
@@ -46,14 +51,22 @@ def _spread(
                 needs[state] -= 1
                 if needs[state] == 0:
                     queue[n_queued], causes[state] = state, row % n_actions
-                    n_queued += 1
+                    n_queued, depths[state] = n_queued + 1, depths[queue[head]] + 1
         head += 1
 
 
-def _go_back(sources: Csr, is_open: np.ndarray, needs: np.ndarray, causes: np.ndarray) -> None:
-    seeds, queue = (needs == 0).nonzero()[0], np.empty(len(needs), np.intp)
+def _go_back(sources: Csr, is_open: np.ndarray, needs: Any, causes: np.ndarray) -> np.ndarray:
+    """Return the step, from 1, at which each state is reached."""
+    seeds, queue, depths = (
+        (needs == 0).nonzero()[0],
+        np.empty(len(needs), np.intp),
+        np.ones(len(needs)),
+    )
     queue[: len(seeds)] = seeds
-    _spread(sources, is_open.shape[1], is_open.reshape(-1), needs, queue, len(seeds), causes)
+    _spread(
+        sources, is_open.shape[1], is_open.reshape(-1), needs, queue, len(seeds), causes, depths
+    )
+    return depths
 
 
 def _resting_actions(process: Process, sources: Csr) -> np.ndarray:
@@ -63,12 +76,22 @@ def _resting_actions(process: Process, sources: Csr) -> np.ndarray:
     return is_idle
 
 
-def _way_out(process: Process, sources: Csr, is_exit: np.ndarray) -> np.ndarray:
-    """Return a policy that takes each state to an exit, with -1 where there is no way."""
-    has_exit: Any = is_exit.any(axis=1)
+def _way_out(process: Process, sources: Csr, is_exit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a policy that can take each state to an exit, or -1, and the fewest steps there."""
+    has_exit = is_exit.any(axis=1)
     policy = np.where(has_exit, is_exit.argmax(axis=1), -1)
-    _go_back(sources, process.rewards > -np.inf, 1 - has_exit.astype(np.intp), policy)
-    return policy
+    return policy, _go_back(sources, process.rewards > -np.inf, np.where(has_exit, 0, 1), policy)
+
+
+def _never_ends(chain: Process) -> np.ndarray:
+    return _way_out(chain, _sources(chain), chain.ends)[0] < 0
+
+
+def _quick_policy(process: Process, safe: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Return a policy that drifts to the end. One that merely can get there may take aeons."""
+    later = linear_scores(process.transitions, depths[None], np.zeros(1), process.n_jobs)
+    quick = np.where(process.rewards > -np.inf, later.reshape(len(safe), -1), np.inf).argmin(axis=1)
+    return np.where(_never_ends(chain_of(process, quick)), safe, quick)
 
 
 def _with_rest(process: Process, can_rest: np.ndarray) -> Process:
@@ -87,13 +110,23 @@ def _with_rest(process: Process, can_rest: np.ndarray) -> Process:
     )
 
 
+def _refine(evaluator: Evaluator, *arguments: Any) -> np.ndarray:
+    try:
+        values = evaluator.refine(*arguments)
+    except (np.linalg.LinAlgError, RuntimeError):
+        raise ValueError(_ENDLESS) from None
+    if not np.isfinite(values).all():
+        raise ValueError(_ENDLESS)
+    return values
+
+
 def _evaluate(
     chain: Process, values: np.ndarray, evaluator: Evaluator, share: float
 ) -> tuple[np.ndarray, float]:
     """Return the values as exactly as can be, and a bound on what a backup would change."""
     out, size = np.empty(len(values)), float(np.abs(chain.rewards).max())
     for _ in range(_MOST_REFINEMENTS):
-        values = evaluator.refine(chain, values, share * (size + float(np.abs(values).max())))
+        values = _refine(evaluator, chain, values, share * (size + float(np.abs(values).max())))
         noise = 2 * share * (size + float(np.abs(values).max()))
         if (error := Range.of(follow(chain, values, 0.0, out), True).span) <= 4 * noise:
             break
@@ -105,20 +138,21 @@ def solve_episodic(process: Process, max_iter: int, count_step: Callable[[], Any
     sources, n_actions = _sources(process), process.rewards.shape[1]
     is_idle = _resting_actions(process, sources)
     can_rest: Any = is_idle.any(axis=1)
-    policy = _way_out(process, sources, process.ends | is_idle)
+    policy, depths = _way_out(process, sources, process.ends | is_idle)
     for state in (policy < 0).nonzero()[0][:1]:
         raise ValueError(
             f"From state {state}, rewards never end, so with discount=1 it has no finite value. "
             "Mark terminal states, give a horizon, or lower the discount."
         )
     policy[can_rest], process = n_actions, _with_rest(process, can_rest)
+    policy = np.where(can_rest, n_actions, _quick_policy(process, policy, depths))
     share, evaluator = rounding_share(process.transitions), Evaluator(True)
     values, improver, bound = np.zeros(len(policy)), Improver(process), np.inf
     n_changed, effort = 0, LEAST_EFFORT
     for n_iter in range(1, max_iter + 1):
         checkpoint()
         chain, followed = chain_of(process, policy), policy.copy()
-        for state in (_way_out(chain, _sources(chain), chain.ends) < 0).nonzero()[0][:1]:
+        for state in _never_ends(chain).nonzero()[0][:1]:
             raise ValueError(
                 f"From state {state}, rewards can be gained for ever, so with discount=1 it has "
                 "no finite value. Give a horizon, or lower the discount."
@@ -126,7 +160,7 @@ def solve_episodic(process: Process, max_iter: int, count_step: Callable[[], Any
         if is_exact := not n_changed:
             values, error = _evaluate(chain, values, evaluator, share)
         else:
-            values = evaluator.refine(chain, values, error, effort, is_rising=True)
+            values = _refine(evaluator, chain, values, error, effort, True)
         # Without a margin, rounding could lead to an equally good policy that never ends.
         margin = 30 * (error + share * float(np.abs(values).max())) + 1e-300
         improver.back_up(values, policy, margin)
@@ -140,20 +174,22 @@ def solve_episodic(process: Process, max_iter: int, count_step: Callable[[], Any
     if is_optimal:
         counting = chain._replace(rewards=frozen(np.ones(chain.rewards.shape)))
         lengths, slack = _evaluate(counting, np.zeros(len(values)), evaluator, share)
-        bound = (error + margin) * lengths.max() / (1 - slack) if slack < 1 else np.inf
+        if not (slack < 0.5 and lengths.min() > 0):
+            raise ValueError(_ENDLESS)
+        bound = (error + margin) * lengths.max() / (1 - slack)
     return Found(
         values, np.where(policy == n_actions, is_idle.argmax(axis=1), policy), float(bound), n_iter
     )
 
 
-def total_rewards(chain: Process) -> np.ndarray:
+def total_rewards(chain: Process) -> Found:
     """Return the values of a process with one action: infinite where rewards may never end."""
     sources, rewards = _sources(chain), chain.rewards[:, 0]
-    is_trapped = _way_out(chain, sources, chain.ends | _resting_actions(chain, sources)) < 0
+    is_trapped = _way_out(chain, sources, chain.ends | _resting_actions(chain, sources))[0] < 0
     if not is_trapped.any():
-        return solve_episodic(chain, 1, int).values
+        return solve_episodic(chain, 1, int)
     gains, loses = (
-        _way_out(chain, sources, (is_trapped & is_signed)[:, None]) >= 0
+        _way_out(chain, sources, (is_trapped & is_signed)[:, None])[0] >= 0
         for is_signed in (rewards > 0, rewards < 0)
     )
     for state in (gains & loses).nonzero()[0][:1]:
@@ -168,4 +204,5 @@ def total_rewards(chain: Process) -> np.ndarray:
         rewards=frozen(chain.rewards * is_finite[:, None]),
         ends=chain.ends | ~is_finite[:, None],
     )
-    return np.select([gains, loses], [np.inf, -np.inf], solve_episodic(chain, 1, int).values)
+    found = solve_episodic(chain, 1, int)
+    return found._replace(values=np.select([gains, loses], [np.inf, -np.inf], found.values))

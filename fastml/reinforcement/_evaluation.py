@@ -7,7 +7,7 @@ caller holds BLAS to one thread.
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lu_factor, lu_solve, solve_banded
+from scipy.linalg import solve_banded
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from .._core.blocks import in_steps
@@ -77,7 +77,7 @@ def _by_elimination(chain: Process) -> np.ndarray | None:
         return None
     matrix = as_dense(rows) * -chain.discount
     matrix.flat[:: size + 1] += 1
-    return lu_solve(lu_factor(matrix.T, True, False), rewards, 1, check_finite=False)
+    return np.linalg.solve(matrix, rewards)
 
 
 def _by_sparse_elimination(chain: Process) -> np.ndarray:

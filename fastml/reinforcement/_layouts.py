@@ -26,7 +26,7 @@ def _by_action(matrices: Any, name: str) -> Any:
 
 def from_toolbox(P: Any, R: Any) -> tuple[Any, Any]:
     """Return P and R in our layout."""
-    if is_sparse(P):
+    if is_sparse(P) or not hasattr(P, "__len__"):
         raise ValueError("P must be a sequence with a matrix for each action.")
     rows = _by_action(P, "P")
     shape = rows.shape[1], len(P)

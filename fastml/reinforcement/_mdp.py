@@ -73,7 +73,7 @@ class MDP:
     discount : float
         From 0 to 1. At 1, without a horizon, the total rewards must be finite.
     terminal : array-like of states or of booleans, default=None
-        The states in which an episode is over. Their value is 0, whatever their P and R.
+        The states in which an episode is over. Their value is 0, whatever their rows say.
     ending : array-like of shape (n_states, n_actions), default=None
         The chance that an action ends the episode. Its row of P sums to the rest.
     horizon : int, default=None
@@ -178,7 +178,7 @@ class MDP:
         start = getattr(core, "initial_state_distrib", None)
         given: dict[str, Any] = {"ending": ending, "start": start}
         process = cls(P, R, discount, **given | options)
-        process._listing = None if "ending" in options else listing
+        process._listing = None if {"ending", "terminal"} & options.keys() else listing
         process._time_limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
         return process
 
@@ -251,7 +251,10 @@ class MDP:
             elif self._horizon:
                 values = solve_backwards(chain, self._horizon, self._final, int).values
             elif process.discount == 1:
-                values = total_rewards(chain)
+                values, _, bound, _ = total_rewards(chain)
+                if bound > 1e-6 * np.abs(values[np.isfinite(values)]).max(initial=0) + 1e-250:
+                    message = f"Episodes last so long that values may be off by {bound:.3g}."
+                    warnings.warn(message, ConvergenceWarning, stacklevel=2)
             else:
                 values = solve_discounted(chain, "policy_iteration", 0, _MOST_BACKUPS, int).values
         values[..., self._is_terminal] = 0
@@ -307,9 +310,8 @@ class MDP:
         if (own := self._listing) is None:
             return Table.of(self._process, self._is_terminal)
         starts = own.rows.searchsorted(np.arange(self._process.rewards.size + 1))
-        ends = own.ends | self._is_terminal[own.successors]
         return Table(
-            self.n_actions, Odds.of(starts, own.chances), own.successors, own.rewards, ends
+            self.n_actions, Odds.of(starts, own.chances), own.successors, own.rewards, own.ends
         )
 
     def __repr__(self) -> str:

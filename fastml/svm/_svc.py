@@ -4,9 +4,9 @@ from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.callback import with_callbacks
 
+from .._core.accuracy import Classifier
 from .._core.classes import Labels, read_classes
 from .._core.estimator import whole_seed
 from .._core.memory import require_memory
@@ -16,7 +16,7 @@ from ._limits import HIGHEST_C
 from ._smo import Solution
 
 
-class SVC(ClassifierMixin, KernelMachine):
+class SVC(Classifier, KernelMachine):
     """A support vector classifier. For probabilities, wrap it in `CalibratedClassifierCV`.
 
     Parameters

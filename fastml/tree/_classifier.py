@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
+from .._core.accuracy import Classifier
 from .._core.parameters import check_choice
 from .._core.targets import read_labels, weigh_classes
 from .._trees.cart import class_targets
@@ -12,7 +12,7 @@ from .._trees.estimator import class_attributes, likeliest, logarithms, shares_b
 from ._base import DecisionTree, Lesson
 
 
-class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
+class DecisionTreeClassifier(Classifier, DecisionTree):
     """A CART tree with exact splits, on numbers, categories and missing values.
 
     Parameters

@@ -161,6 +161,25 @@ def test_without_a_discount_it_is_the_best_of_all_policies():
         MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 5], [0, 0]], 1).solve()
 
 
+@pytest.mark.parametrize("size", [20, 100])
+def test_policies_that_drift_away_from_the_end(size):
+    steps = np.eye(size, k=-1), np.eye(size, k=1) + np.diag(np.arange(size) == size - 1)
+    P = [chance * steps[0] + (1 - chance) * steps[1] for chance in (0.1, 0.9)]
+    mdp = MDP.from_toolbox(P, -np.ones(size), 1, terminal=[0])
+    found = mdp.solve()
+    assert (found.values[1], found.policy[1:].all()) == (pytest.approx(-1.25), True)
+    with pytest.raises(ValueError, match="last so long"):
+        mdp.evaluate([0] * size)
+
+
+def test_a_cycle_stops_when_only_rounding_is_left():
+    P, R = np.roll(np.eye(3), 1, 1)[:, None], np.array([[4.0], [7], [6]])
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        found = MDP(P, R, 0.9999).solve(tol=0)
+    assert found.n_iter < 100
+    assert_allclose(found.values, naive_values(P, R, 0.9999, [0, 0, 0]))
+
+
 def test_a_horizon():
     (P, R), final = random_process(20, 3), np.arange(20.0)
     mdp, values = MDP(P, R, 1, horizon=6, final_rewards=final, start=3), [final]

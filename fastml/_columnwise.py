@@ -1,0 +1,57 @@
+"""What the transformers of numeric columns share: NaN passes, and X is checked as it is used."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from ._core.estimator import Estimator, in_chosen_interface
+from ._core.inputs import Matrix, check_peak, read_unscanned
+from ._core.parameters import check_jobs
+from ._core.rows import Csr, to_scipy
+from ._core.sparse import is_sparse
+from ._linalg.rescaling import rescaled
+from ._linalg.survey import Survey, survey
+
+
+def as_given(result: Any, X: Any) -> Any:
+    """Return an array as it is, and a sparse result as the kind of matrix that X is."""
+    if not is_sparse(result):
+        return result
+    return type(X)(result) if X.format in ("csr", "csc") else in_chosen_interface(result.tocsr())
+
+
+class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """Base class."""
+
+    _streams = True
+
+    def _read_columns(self, X: Any, is_checked: bool) -> Matrix:
+        """Return rows whose values are yet to be seen. If `is_checked`, X must suit the fit."""
+        if is_checked:
+            self._check_fitted()
+        check_jobs(self.n_jobs)
+        return read_unscanned(X, self.n_jobs, True, self._check_columns if is_checked else None)
+
+    def _survey(self, matrix: Matrix, weights: np.ndarray) -> Survey:
+        found = survey(matrix.rows, weights, self.n_jobs)
+        check_peak(matrix, found.peak(), True)
+        return found
+
+    def _mapped(self, matrix: Matrix, terms: np.ndarray) -> Any:
+        rows, peak = rescaled(matrix.rows, terms, self.n_jobs)
+        check_peak(matrix, peak, False)
+        return to_scipy(rows) if isinstance(rows, Csr) else rows
+
+    def _read_transformed(self, X: Any) -> Matrix:
+        self._check_fitted()
+        matrix = self._read_columns(X, False)
+        if matrix.schema.width != (width := self._model_width()):
+            raise ValueError(f"X has {matrix.schema.width} features, but {width} were fitted.")
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

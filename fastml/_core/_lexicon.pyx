@@ -1,0 +1,138 @@
+"""Numbering words, fixed-size values and Python objects as they are first met."""
+
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcmp, memcpy, memset
+
+from ._buffers cimport as_array, extend
+
+import numpy as np
+
+cdef enum:
+    FIRST_BITS = 7
+    MOST_WORDS = 0x7FFFFFF0
+    REMEMBERED = 256
+
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
+
+
+cdef inline uint64_t key_of(const char* word, Py_ssize_t length) noexcept nogil:
+    cdef uint64_t key = 0, part = 0
+    cdef Py_ssize_t at
+    if length < 8:
+        if length < 4:
+            for at in range(length):
+                key = key << 8 | <unsigned char>word[at]
+            return key
+        memcpy(&key, word, 4)
+        memcpy(&part, word + length - 4, 4)
+        return key ^ (part << 32 | part >> 32)
+    for at in range(0, length - 8, 8):
+        memcpy(&part, word + at, 8)
+        key = (key ^ part) * MIXER
+        key ^= key >> 29
+    memcpy(&part, word + length - 8, 8)
+    return key ^ part
+
+
+cdef inline size_t home(uint64_t key, int shift) noexcept nogil:
+    return ((key ^ key >> 32) * MIXER) >> shift
+
+
+cdef class Lexicon:
+    """A hash table of byte strings, which lie end to end in `text`."""
+
+    def __cinit__(self):
+        self.shift = 64 - FIRST_BITS + 1
+        self._grow()
+        (<int64_t*>extend(&self.starts, 8))[0] = 0
+
+    def __dealloc__(self):
+        free(self.slots)
+        free(self.text.data)
+        free(self.starts.data)
+
+    cdef int _grow(self) except -1 nogil:
+        cdef size_t n_slots = <size_t>2 << (64 - self.shift), old, at
+        cdef Slot* slots = <Slot*>calloc(n_slots, sizeof(Slot))
+        if slots == NULL:
+            with gil:
+                raise MemoryError("There is not enough memory.")
+        self.shift -= 1
+        for old in range(n_slots // 2 if self.slots != NULL else 0):
+            if self.slots[old].code:
+                at = home(self.slots[old].key, self.shift)
+                while slots[at].code:
+                    at = (at + 1) & (n_slots - 1)
+                slots[at] = self.slots[old]
+        free(self.slots)
+        self.slots = slots
+        return 0
+
+    cdef int32_t code_of(self, const char* word, Py_ssize_t length) except -1 nogil:
+        cdef uint64_t key = key_of(word, length)
+        cdef size_t at = home(key, self.shift), last = <size_t>-1 >> self.shift
+        cdef int64_t* starts = <int64_t*>self.starts.data
+        cdef Slot* slot = self.slots + at
+        while slot.code:
+            if slot.key == key and slot.length == length and (
+                length <= 8 or not memcmp(self.text.data + starts[slot.code - 1], word, length)
+            ):
+                return slot.code - 1
+            at = (at + 1) & last
+            slot = self.slots + at
+        if self.size == MOST_WORDS or length > MOST_WORDS:
+            with gil:
+                raise ValueError("There can be at most 2**31 different values, each under 2 GiB.")
+        memcpy(extend(&self.text, length), word, length)
+        (<int64_t*>extend(&self.starts, 8))[0] = self.text.used
+        self.size += 1
+        slot[0] = Slot(key, length, self.size)
+        if <size_t>self.size > (last >> 1 if self.shift < 50 else last >> 3):
+            self._grow()
+        return self.size - 1
+
+
+def number_fixed(values):
+    """Return the values of a vector that differ in their bytes, and each one's place among them."""
+    cdef Lexicon lexicon = Lexicon()
+    cdef const char* first = <const char*><size_t>values.__array_interface__["data"][0]
+    cdef Py_ssize_t k, stride = values.strides[0], length = values.itemsize
+    codes = np.empty(len(values), np.intp)
+    cdef Py_ssize_t[::1] out = codes
+    with nogil:
+        for k in range(len(out)):
+            out[k] = lexicon.code_of(first + k * stride, length)
+    return as_array(&lexicon.text, values.dtype), codes
+
+
+def number_objects(values):
+    """Like `number_fixed` for a vector of objects, as a dict tells them apart. Gives a list."""
+    cdef const char* first = <const char*><size_t>values.__array_interface__["data"][0]
+    cdef Py_ssize_t k, stride = values.strides[0]
+    cdef dict places = {}
+    # Columns often repeat the very same object, which then needs no hashing.
+    cdef PyObject* seen[REMEMBERED]
+    cdef Py_ssize_t seen_codes[REMEMBERED]
+    cdef PyObject* address
+    cdef PyObject* found
+    cdef size_t at
+    if values.dtype != object:
+        raise TypeError("The values must be objects.")
+    memset(seen, 0, sizeof(seen))
+    codes = np.empty(len(values), np.intp)
+    cdef Py_ssize_t[::1] out = codes
+    for k in range(len(out)):
+        address = (<PyObject**>(first + k * stride))[0]
+        at = home(<size_t>address, 56)
+        if seen[at] != address:
+            item = <object>address
+            found = PyDict_GetItemWithError(places, item)
+            if found == NULL:
+                places[item] = seen_codes[at] = len(places)
+            else:
+                seen_codes[at] = <object>found
+            seen[at] = address
+        out[k] = seen_codes[at]
+    return list(places), codes

@@ -1,0 +1,24 @@
+"""The `score` of classifiers, which a search calls as often as `fit`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from .targets import read_label_column, read_weights
+
+
+class Classifier(ClassifierMixin):
+    """Codes labels by hashing, where scikit-learn sorts them several times."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the weighted share of the rows of X whose labels are predicted right."""
+        from sklearn.metrics import accuracy_score
+
+        found = self.predict(X)
+        if isinstance(found, np.ndarray) and found.shape == (len(found),) == np.shape(y):
+            classes, codes = read_label_column(y, len(found))
+            if set(classes.tolist()) <= set(self.classes_.tolist()):
+                weights = None if sample_weight is None else read_weights(sample_weight, len(found))
+                return float(np.average(classes[codes] == found, weights=weights))
+        return float(accuracy_score(y, found, sample_weight=sample_weight))

@@ -1,0 +1,155 @@
+"""What the one-hot and the ordinal encoder share: finding categories, and placing values."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from .._core.categories import is_missing
+from .._core.columns import column_title, split_columns
+from .._core.estimator import Estimator
+from .._core.parameters import check_jobs, refuse
+from .._core.schema import Schema
+from ._levels import Column, Pooling
+
+_SHOWN = 10
+
+
+def check_dtype(dtype: Any) -> np.dtype:
+    """Return the type of a result, or raise."""
+    try:
+        return np.dtype(dtype)
+    except TypeError:
+        raise refuse("dtype", dtype, "a NumPy type") from None
+
+
+def unknown_error(column: Column, unknown: list[Any], stage: str) -> ValueError:
+    """Return the error for values that are no category."""
+    return ValueError(
+        f"Found unknown categories {unknown[:_SHOWN]} in {column.title[0].lower()}"
+        f"{column.title[1:]} during {stage}. See handle_unknown."
+    )
+
+
+def _given_categories(given: Any, column: Column) -> np.ndarray:
+    values = np.asarray(given, object)
+    if values.ndim != 1 or not len(values) or len(set(values.tolist())) < len(values):
+        raise refuse("categories", given, "a list of distinct values for each column")
+    if any(own is not None and is_missing(own) for own in values[:-1]):
+        raise refuse("categories", given, "a list in which NaN is last")
+    if column.dtype.kind in "OUS":
+        return values.copy()
+    if any(isinstance(own, str | bytes) for own in values):
+        raise ValueError(f"{column.title} holds numbers, but its categories are strings.")
+    numeric = np.array(values.tolist())
+    # The column's own type may be too narrow for categories that it lacks.
+    with np.errstate(invalid="ignore"):
+        narrowed = numeric.astype(column.dtype) if numeric.dtype != object else numeric
+    return narrowed if column.dtype.kind == "f" or (narrowed == numeric).all() else numeric
+
+
+class Encoder(TransformerMixin, Estimator):
+    """Base class. `_rare` has the places of each column's pooled categories."""
+
+    _fitted_attribute = "categories_"
+    categories: Any
+    handle_unknown: str
+    min_frequency: Any
+    max_categories: Any
+    dtype: Any
+    categories_: list[np.ndarray]
+    _rare: list[np.ndarray]
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _describe(self, categories: list[np.ndarray], rare: list[np.ndarray]) -> dict[str, Any]:
+        """Return the fitted attributes of this kind of encoder."""
+        raise NotImplementedError
+
+    def _encode(self, columns: list[Column]) -> Any:
+        raise NotImplementedError
+
+    def _n_poolable(self, categories: np.ndarray) -> int:
+        return len(categories)
+
+    def _model_width(self) -> int:
+        return len(self.categories_)
+
+    def _read(self, X: Any, is_checked: bool) -> tuple[list[Column], Schema]:
+        check_jobs(self.n_jobs)
+        columns, schema = split_columns(X)
+        if is_checked:
+            self._check_columns(schema)
+        return [Column.of(own, column_title(schema, j)) for j, own in enumerate(columns)], schema
+
+    def _learn(self, X: Any) -> list[Column]:
+        self._check_parameters()
+        check_dtype(self.dtype)
+        pooling, (columns, schema) = (
+            Pooling(self.min_frequency, self.max_categories).checked(),
+            self._read(X, False),
+        )
+        is_auto = isinstance(self.categories, str) and self.categories == "auto"
+        if not is_auto and (
+            isinstance(self.categories, str) or len(self.categories) != len(columns)
+        ):
+            raise refuse(
+                "categories",
+                self.categories,
+                f"'auto', or a list for each of {len(columns)} columns",
+            )
+        categories, rare = [], []
+        for j, column in enumerate(columns):
+            counts = column.counts()
+            own = (
+                column.categories(counts)
+                if is_auto
+                else _given_categories(self.categories[j], column)
+            )
+            is_strict = not is_auto and self.handle_unknown == "error"
+            if is_strict and (unknown := column.unknown(column.places(own))):
+                raise unknown_error(column, unknown, "fit")
+            tallies = (
+                column.tally(own, counts)[: self._n_poolable(own)] if any(pooling) else np.empty(0)
+            )
+            categories.append(own)
+            rare.append(pooling.rare(tallies, len(column.codes)))
+        self._become_fitted(
+            schema, categories_=categories, _rare=rare, **self._describe(categories, rare)
+        )
+        return columns
+
+    def _places(self, j: int, column: Column) -> tuple[np.ndarray, list[Any]]:
+        """Return the places of a column's values among its categories, and the unknown ones."""
+        unknown = column.unknown(places := column.places(self.categories_[j]))
+        if unknown and self.handle_unknown == "error":
+            raise unknown_error(column, unknown, "transform")
+        return places, unknown
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the categories of each column of an array or a DataFrame."""
+        self._learn(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit and transform, reading X once."""
+        return self._encode(self._learn(X))
+
+    def transform(self, X: Any) -> Any:
+        """Return the codes of X."""
+        self._check_fitted()
+        return self._encode(self._read(X, True)[0])
+
+    @property
+    def infrequent_categories_(self) -> list[np.ndarray | None]:
+        """The categories of each column that are pooled, or None."""
+        if self.min_frequency is None and self.max_categories is None:
+            raise AttributeError("infrequent_categories_ needs min_frequency or max_categories.")
+        pairs = zip(self.categories_, self._rare, strict=True)
+        return [own[rare] if len(rare) else None for own, rare in pairs]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        return tags

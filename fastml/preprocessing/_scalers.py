@@ -1,0 +1,237 @@
+"""The scalers."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+
+from .._columnwise import Columnwise, as_given
+from .._core.arrays import as_numbers
+from .._core.estimator import column_attributes
+from .._core.inputs import Matrix
+from .._core.parameters import check_flag, refuse
+from .._core.progress import Progress
+from .._core.rows import Csr, dense_only
+from .._core.targets import given_weights
+from .._linalg.rescaling import new_terms
+from .._linalg.spread import Spread
+from .._linalg.survey import deviations
+from .._linalg.turned import EQUAL
+
+
+class StandardScaler(CallbackSupportMixin, Columnwise):
+    """Gives each column a mean of 0 and a variance of 1. Missing values stay missing.
+
+    Parameters
+    ----------
+    with_mean : bool, default=True
+        Whether to centre. Sparse X cannot be.
+    with_std : bool, default=True
+        Whether to scale. A constant column is not.
+    copy : unused
+        X is never changed.
+    n_jobs : int, default=None
+        The number of threads. None is all cores.
+
+    Attributes
+    ----------
+    mean_, var_, scale_, n_samples_seen_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from fastml.preprocessing import StandardScaler
+    >>> StandardScaler().fit_transform([[1, 7], [3, 7]]).tolist()
+    [[-1.0, 0.0], [1.0, 0.0]]
+    """
+
+    _fitted_attribute = "scale_"
+    with_mean: bool
+    with_std: bool
+    mean_: Any
+    var_: Any
+    scale_: Any
+    n_samples_seen_: Any
+
+    def __init__(
+        self, *, copy: bool = True, with_mean: bool = True, with_std: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:  # fmt: skip
+        self._keep(locals())
+
+    def _model_width(self) -> int:
+        return self.n_features_in_ if self.mean_ is None else len(self.mean_)
+
+    def _refuse_centring(self, matrix: Matrix) -> Matrix:
+        if self.with_mean and isinstance(matrix.rows, Csr):
+            raise ValueError("Cannot center sparse matrices: pass with_mean=False instead.")
+        return matrix
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any, is_continued: bool) -> Self:
+        for name in ("copy", "with_mean", "with_std"):
+            check_flag(name, getattr(self, name))
+        matrix = self._refuse_centring(self._read_columns(X, is_continued))
+        with Progress.of_fit(self, 0, X, y, sample_weight).running() as whole:
+            found = self._survey(matrix, given_weights(sample_weight, matrix.rows.shape[0])).spread
+            if is_continued:
+                totals = np.full(matrix.schema.width, self.n_samples_seen_, float)
+                means, variances = (
+                    np.nan_to_num(0.0 if own is None else own) for own in (self.mean_, self.var_)
+                )
+                found = Spread(totals, means, variances * totals).merged(found)
+            totals = np.where(found.totals > 0, found.totals, np.nan)
+            attributes = {
+                "mean_": found.means + 0 * totals if self.with_mean or self.with_std else None,
+                "var_": found.squares / totals if self.with_std else None,
+                "scale_": deviations(found) if self.with_std else None,
+                "n_samples_seen_": found.totals if np.ptp(found.totals) else found.totals[0],
+            }
+            whole.snapshot = lambda: attributes | column_attributes(matrix.schema)
+        return (
+            self._update(**attributes)
+            if is_continued
+            else self._become_fitted(matrix.schema, **attributes)
+        )
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find each column's mean and variance.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        return self._learn(X, y, sample_weight, False)
+
+    @with_callbacks
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a chunk of rows. The result is that of `fit` on all chunks."""
+        return self._learn(X, y, sample_weight, self.__sklearn_is_fitted__())
+
+    def _line(self) -> tuple[Any, Any]:
+        if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
+            raise ValueError("with_mean or with_std has changed since fit. Fit again.")
+        return self.mean_ if self.with_mean else 0.0, self.scale_ if self.with_std else 1.0
+
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """Return X less `mean_`, over `scale_`."""
+        matrix = self._refuse_centring(self._read_columns(X, True))
+        return as_given(self._mapped(matrix, new_terms(matrix.schema.width, *self._line())), X)
+
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        """Return X times `scale_`, plus `mean_`."""
+        matrix = self._refuse_centring(self._read_transformed(X))
+        mean, scale = self._line()
+        return as_given(self._mapped(matrix, new_terms(matrix.schema.width, 0, 1 / scale, mean)), X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.with_mean
+        return tags
+
+
+class MinMaxScaler(Columnwise):
+    """Maps each column's least and greatest value to a range. Missing values stay missing.
+
+    Parameters
+    ----------
+    feature_range : (float, float), default=(0, 1)
+    clip : bool, default=False
+        Whether new values are held within the range.
+    copy : unused
+        X is never changed.
+    n_jobs : int, default=None
+        The number of threads. None is all cores.
+
+    Attributes
+    ----------
+    data_min_, data_max_, data_range_, n_samples_seen_, n_features_in_, feature_names_in_
+    scale_, min_ : ndarray of shape (n_features,)
+        The result is `X * scale_ + min_`.
+
+    Examples
+    --------
+    >>> from fastml.preprocessing import MinMaxScaler
+    >>> MinMaxScaler().fit_transform([[1], [2], [5]]).tolist()
+    [[0.0], [0.25], [1.0]]
+    """
+
+    _fitted_attribute = "scale_"
+    feature_range: Any
+    clip: bool
+    data_min_: np.ndarray
+    data_max_: np.ndarray
+    scale_: np.ndarray
+    min_: np.ndarray
+    n_samples_seen_: int
+    _fitted_line: np.ndarray
+
+    def __init__(
+        self, feature_range: Any = (0, 1), *, copy: bool = True, clip: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:  # fmt: skip
+        self._keep(locals())
+
+    def _model_width(self) -> int:
+        return len(self.scale_)
+
+    def _range(self) -> tuple[float, float]:
+        ends = as_numbers(self.feature_range, "feature_range")
+        if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+            raise refuse("feature_range", self.feature_range, "a minimum and a greater maximum")
+        return float(ends[0]), float(ends[1])
+
+    def _learn(self, X: Any, is_continued: bool) -> Self:
+        (low, high), matrix = self._range(), self._read_columns(X, is_continued)
+        for name in ("copy", "clip"):
+            check_flag(name, getattr(self, name))
+        n_rows, (_, lows, highs) = (
+            len(dense_only(matrix.rows, "MinMaxScaler")),
+            self._survey(matrix, EQUAL),
+        )
+        if is_continued:
+            lows, highs = np.fmin(lows, self.data_min_), np.fmax(highs, self.data_max_)
+            n_rows += self.n_samples_seen_
+        units = np.where(highs - lows <= 4e-16 * np.abs(lows), 1, highs - lows) / (high - low)
+        found: dict[str, Any] = {"data_min_": lows, "data_max_": highs, "data_range_": highs - lows}
+        found |= {"scale_": 1 / units, "min_": low - lows / units, "n_samples_seen_": n_rows}
+        found["_fitted_line"] = np.array(
+            [found["scale_"], found["min_"], lows, units, np.full(len(lows), low)]
+        )
+        return (
+            self._update(**found) if is_continued else self._become_fitted(matrix.schema, **found)
+        )
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the range of each column of a dense X."""
+        return self._learn(X, False)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add a chunk of rows. The result is that of `fit` on all chunks."""
+        return self._learn(X, self.__sklearn_is_fitted__())
+
+    def _line(self) -> tuple[Any, Any, Any]:
+        """Return a shift, a unit and an offset. `min_` would cost digits, unless it was edited."""
+        scale, offset, *exact = self._fitted_line
+        if (scale.tobytes(), offset.tobytes()) == (self.scale_.tobytes(), self.min_.tobytes()):
+            return exact[0], exact[1], exact[2]
+        return 0.0, 1 / self.scale_, self.min_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return X within `feature_range`."""
+        matrix = self._read_columns(X, True)
+        dense_only(matrix.rows, "MinMaxScaler")
+        out = self._mapped(matrix, new_terms(matrix.schema.width, *self._line()))
+        return out.clip(*self._range(), out=out) if self.clip else out
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return X in the columns' own units."""
+        matrix = self._read_transformed(X)
+        shift, unit, offset = self._line()
+        dense_only(matrix.rows, "MinMaxScaler")
+        return self._mapped(matrix, new_terms(matrix.schema.width, offset, 1 / unit, shift))
