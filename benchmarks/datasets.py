@@ -55,13 +55,14 @@ def nist(name):
     return np.transpose(columns), y, certified
 
 
-def _shuffled(name):
+def shuffled(name):
+    """Return a real table, with its rows in a fixed random order."""
     table = pd.read_csv(real_file(f"{TABLES[name]}.csv.gz"))
     return table.sample(frac=1, random_state=0)
 
 
 def _table(name):
-    return _shuffled(name).drop(columns="target").to_numpy()
+    return shuffled(name).drop(columns="target").to_numpy()
 
 
 def load(name, n_rows, n_features, dtype):
@@ -120,7 +121,7 @@ def _features_and_targets(name, n_rows, dtype):
         return _fashion_mnist()[:n_rows][kept] / np.float32(255), y[kept]
     if name == "topics":
         return _topics(n_rows)
-    table = _shuffled(name.removesuffix(" pairs"))[:n_rows]
+    table = shuffled(name.removesuffix(" pairs"))[:n_rows]
     y = table.pop("target").to_numpy()
     if name.startswith("sms"):
         return TfidfVectorizer(ngram_range=(1, 1 + ("pairs" in name))).fit_transform(

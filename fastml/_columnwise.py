@@ -38,6 +38,12 @@ class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
         check_peak(matrix, found.peak(), True)
         return found
 
+    def _keep_learnt(self, matrix: Matrix, is_continued: bool, attributes: dict[str, Any]) -> None:
+        if is_continued:
+            self._update(**attributes)
+        else:
+            self._become_fitted(matrix.schema, **attributes)
+
     def _mapped(self, matrix: Matrix, terms: np.ndarray) -> Any:
         rows, peak = rescaled(matrix.rows, terms, self.n_jobs)
         check_peak(matrix, peak, False)

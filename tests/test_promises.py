@@ -6,9 +6,9 @@ tests against naive twins.
 
 import importlib
 import inspect
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,9 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from fastml._trees.estimator import TreeModel
 from fastml.ensemble._panel import Panel
 
-from .helpers import blobs, make, public_objects, run_python
+from . import guest
+from .helpers import blobs, make, public_objects
 
-ROOT = Path(__file__).parents[1]
 ESTIMATORS = [
     kind
     for kind in public_objects()
@@ -478,51 +478,17 @@ def test_7_many_threads_at_once(kind):
         assert_same(result, answers(shared, rows))
 
 
-GUEST = """
-    import multiprocessing, os, signal, threading
-    import numba, numpy as np, threadpoolctl
-    from {0.__module__} import {0.__name__} as Model
-    from tests.helpers import make
-
-    def work(n_rows):
-        X = np.random.default_rng(0).normal(size=(n_rows, 30))
-        X = np.abs(X).round() if Model.__name__.endswith(("NB", "Encoder")) else X
-        model = make(Model, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
-        name = next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m))
-        getattr(model, name)(X)
-"""
-
-
 @every_estimator
-def test_7_fork_and_global_settings(kind):
-    code = """
-    def settings():
-        threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
-        return threads, np.geterr(), dict(os.environ), numba.config.THREADING_LAYER
-
-    before = settings()
-    work(9000)
-    child = multiprocessing.get_context("fork").Process(target=work, args=(9000,))
-    child.start()
-    child.join()
-    print(child.exitcode, settings() == before)
-    """
-    assert run_python(GUEST.format(kind) + code, ROOT) == "0 True"
-
-
-@every_estimator
-def test_7_ctrl_c_stops_the_work_and_spares_the_pool(kind):
-    code = """
-    work(9000)
-    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
-    try:
-        while True:
-            work(1_000_000)
-    except KeyboardInterrupt:
-        work(9000)
-        print("stopped")
-    """
-    assert run_python(GUEST.format(kind) + code, ROOT) == "stopped"
+@pytest.mark.parametrize("trial", [guest.fork_and_keep_settings, guest.stop_at_ctrl_c])
+def test_7_in_a_process_of_its_own(kind, trial):
+    # A server that has done the imports spares each process two seconds.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.guest"])
+    process = context.Process(target=trial, args=(kind,))
+    process.start()
+    process.join(240)
+    process.kill()
+    assert process.exitcode == 0
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if hasattr(kind, "set_callbacks")])

@@ -3,16 +3,23 @@
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy
 
-from ._buffers cimport as_array, extend
+from ._buffers cimport as_array, extend, prefetch
 
 import numpy as np
+
+cdef extern from "Python.h":
+    bint PyUnicode_CheckExact(PyObject*)
+    bint PyUnicode_IS_ASCII(PyObject*)
+    void* PyUnicode_DATA(PyObject*)
+    Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
 
 cdef enum:
     FIRST_BITS = 7
     MOST_WORDS = 0x7FFFFFF0
-    REMEMBERED = 256
+    REMEMBERED = 4096
+    AHEAD = 16
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
 
@@ -107,32 +114,35 @@ def number_fixed(values):
     return as_array(&lexicon.text, values.dtype), codes
 
 
+cdef Py_ssize_t place_of(dict places, item) except -1:
+    cdef PyObject* found = PyDict_GetItemWithError(places, item)
+    if found != NULL:
+        return <object>found
+    places[item] = len(places)
+    return len(places) - 1
+
+
 def number_objects(values):
     """Like `number_fixed` for a vector of objects, as a dict tells them apart. Gives a list."""
     cdef const char* first = <const char*><size_t>values.__array_interface__["data"][0]
-    cdef Py_ssize_t k, stride = values.strides[0]
+    cdef Py_ssize_t k, stride = values.strides[0], n_words = 0, word
     cdef dict places = {}
-    # Columns often repeat the very same object, which then needs no hashing.
-    cdef PyObject* seen[REMEMBERED]
-    cdef Py_ssize_t seen_codes[REMEMBERED]
-    cdef PyObject* address
-    cdef PyObject* found
-    cdef size_t at
+    # Short plain strings are quicker to find by their bytes. `by_word` has their places.
+    cdef Lexicon lexicon = Lexicon()
+    cdef Py_ssize_t[::1] by_word = np.empty(min(len(values), REMEMBERED), np.intp)
+    cdef PyObject* item
     if values.dtype != object:
         raise TypeError("The values must be objects.")
-    memset(seen, 0, sizeof(seen))
     codes = np.empty(len(values), np.intp)
     cdef Py_ssize_t[::1] out = codes
     for k in range(len(out)):
-        address = (<PyObject**>(first + k * stride))[0]
-        at = home(<size_t>address, 56)
-        if seen[at] != address:
-            item = <object>address
-            found = PyDict_GetItemWithError(places, item)
-            if found == NULL:
-                places[item] = seen_codes[at] = len(places)
-            else:
-                seen_codes[at] = <object>found
-            seen[at] = address
-        out[k] = seen_codes[at]
+        prefetch((<char**>(first + min(k + AHEAD, len(out) - 1) * stride))[0] + 32)
+        item = (<PyObject**>(first + k * stride))[0]
+        if n_words < REMEMBERED and PyUnicode_CheckExact(item) and PyUnicode_IS_ASCII(item):
+            word = lexicon.code_of(<char*>PyUnicode_DATA(item), PyUnicode_GET_LENGTH(item))
+            if word == n_words:
+                by_word[word], n_words = place_of(places, <object>item), n_words + 1
+            out[k] = by_word[word]
+        else:
+            out[k] = place_of(places, <object>item)
     return list(places), codes

@@ -8,6 +8,8 @@ import numpy as np
 
 from ._lexicon import number_fixed, number_objects
 from .frames import as_frame, frame_schema, is_frame
+from .jit import kernel
+from .memory import frozen
 from .parameters import refuse
 
 # The one NaN that a dict can find again.
@@ -110,6 +112,19 @@ def number_values(column: Any, name: str) -> tuple[list[Any], np.ndarray]:
     if not set(map(type, values)) <= {str, int}:
         values = [None if is_missing(value) else value for value in values]
     return [*values, None], found[1]
+
+
+@kernel
+def _count(codes: np.ndarray, out: np.ndarray) -> None:
+    for code in codes:
+        out[code] += 1
+
+
+def count_codes(codes: np.ndarray, n_values: int) -> np.ndarray:
+    """Return how many rows have each value, with those at place -1 last."""
+    counts = np.zeros(n_values, np.intp)
+    _count(frozen(np.ascontiguousarray(codes, np.intp)), counts)
+    return counts
 
 
 def _kind(value: Any) -> str:

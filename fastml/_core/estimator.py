@@ -96,8 +96,9 @@ class Estimator(BaseEstimator):
 
     def _read_training(self, X: Any, widest_shared: float = np.inf) -> Matrix:
         check_jobs(self.n_jobs)
+        manner: Any = {"tidies": self._needs_tidy_rows, "streams": self._streams}
         return read_matrix(
-            X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared, streams=self._streams
+            X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared, **manner
         )
 
     def _read_query(self, X: Any) -> Rows:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._columnwise import Columnwise, as_given
-from .._core.categories import distinct_values, in_order, is_missing
+from .._core.categories import count_codes, distinct_values, in_order, is_missing
 from .._core.columns import as_table, column_title, input_names, split_columns, value_type
 from .._core.frames import is_frame
 from .._core.inputs import Matrix
@@ -28,7 +28,7 @@ _Coded = tuple[list[Any], np.ndarray, np.ndarray]
 
 def _commonest(column: _Coded) -> Any:
     values, codes, is_gap = column
-    counts = np.roll(np.bincount(codes + 1, minlength=len(values)), -1) * ~is_gap
+    counts = count_codes(codes, len(values)) * ~is_gap
     tied = [values[k] for k in (counts == counts.max()).nonzero()[0].tolist()]
     return in_order(tied)[0] if counts.any() else np.nan
 

@@ -26,6 +26,8 @@ from ._logistic import LogisticRegression, solver_of, weights_of
 from ._smooth import Solution
 
 _UNSET = "warn"
+# Folds are only scored. With the default tol, this leaves 1e-5 of their objective or less.
+_FOLD_SLACK = 30
 
 
 def _is_unset(value: Any) -> bool:
@@ -130,8 +132,10 @@ class LogisticRegressionCV(LogisticRegression):
         ratios = {"l1": np.ones(1), "l2": np.zeros(1)}.get(self.penalty or "", ratios)
         return Cs.astype(float), ratios.astype(float)
 
-    def _solve(self, likelihood: Likelihood, C: float, ratio: float, start: Any) -> Solution:
-        strength, limits = 1 / max(C, 1e-100), (float(self.tol), int(self.max_iter))
+    def _solve(
+        self, likelihood: Likelihood, C: float, ratio: float, start: Any, slack: float = 1
+    ) -> Solution:
+        strength, limits = 1 / max(C, 1e-100), (slack * float(self.tol), int(self.max_iter))
         return finish(
             solver_of(likelihood, strength * ratio, strength * (1 - ratio), start, *limits)
         )
@@ -169,7 +173,7 @@ class LogisticRegressionCV(LogisticRegression):
             raise ValueError("The training rows of a fold of cv have only 1 class.")
         score, start = self._scorer(task, test), None
         for k in Cs.argsort(kind="stable").tolist():
-            solution = self._solve(part, Cs[k], ratio, start)
+            solution = self._solve(part, Cs[k], ratio, start, _FOLD_SLACK)
             found[k], start = (solution, score(solution.parameters)), solution.parameters.copy()
         return [found[k] for k in range(len(Cs))]
 

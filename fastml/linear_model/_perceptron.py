@@ -81,6 +81,7 @@ class Perceptron(CallbackSupportMixin, LinearClassifier):
     [0, 0, 0, 1]
     """
 
+    _needs_tidy_rows = False
     penalty: str | None
     max_iter: int
     tol: float | None

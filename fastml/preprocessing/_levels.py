@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.categories import NOT_A_NUMBER, distinct_values, is_missing
+from .._core.categories import NOT_A_NUMBER, count_codes, distinct_values, is_missing
 from .._core.columns import value_type
 from .._core.parameters import check_fraction, check_integer
 
@@ -37,7 +37,7 @@ class Column(NamedTuple):
 
     def counts(self) -> np.ndarray:
         """Return the number of rows with each value."""
-        return np.roll(np.bincount(self.codes + 1, minlength=len(self.values)), -1)
+        return count_codes(self.codes, len(self.values))
 
     def categories(self, counts: np.ndarray) -> np.ndarray:
         """Return the values that occur, sorted, and then None and NaN."""

@@ -66,7 +66,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
             raise ValueError("Cannot center sparse matrices: pass with_mean=False instead.")
         return matrix
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, is_continued: bool) -> Self:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, is_continued: bool) -> Matrix:
         for name in ("copy", "with_mean", "with_std"):
             check_flag(name, getattr(self, name))
         matrix = self._refuse_centring(self._read_columns(X, is_continued))
@@ -86,11 +86,8 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
                 "n_samples_seen_": found.totals if np.ptp(found.totals) else found.totals[0],
             }
             whole.snapshot = lambda: attributes | column_attributes(matrix.schema)
-        return (
-            self._update(**attributes)
-            if is_continued
-            else self._become_fitted(matrix.schema, **attributes)
-        )
+        self._keep_learnt(matrix, is_continued, attributes)
+        return matrix
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -106,12 +103,22 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
         -------
         self
         """
-        return self._learn(X, y, sample_weight, False)
+        self._learn(X, y, sample_weight, False)
+        return self
 
     @with_callbacks
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all chunks."""
-        return self._learn(X, y, sample_weight, self.__sklearn_is_fitted__())
+        self._learn(X, y, sample_weight, self.__sklearn_is_fitted__())
+        return self
+
+    @with_callbacks
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit and transform, converting X once."""
+        return self._scaled(self._learn(X, y, sample_weight, False), X)
+
+    def _scaled(self, matrix: Matrix, X: Any) -> Any:
+        return as_given(self._mapped(matrix, new_terms(matrix.schema.width, *self._line())), X)
 
     def _line(self) -> tuple[Any, Any]:
         if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
@@ -120,8 +127,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X less `mean_`, over `scale_`."""
-        matrix = self._refuse_centring(self._read_columns(X, True))
-        return as_given(self._mapped(matrix, new_terms(matrix.schema.width, *self._line())), X)
+        return self._scaled(self._refuse_centring(self._read_columns(X, True)), X)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X times `scale_`, plus `mean_`."""
@@ -186,7 +192,7 @@ class MinMaxScaler(Columnwise):
             raise refuse("feature_range", self.feature_range, "a minimum and a greater maximum")
         return float(ends[0]), float(ends[1])
 
-    def _learn(self, X: Any, is_continued: bool) -> Self:
+    def _learn(self, X: Any, is_continued: bool) -> Matrix:
         (low, high), matrix = self._range(), self._read_columns(X, is_continued)
         for name in ("copy", "clip"):
             check_flag(name, getattr(self, name))
@@ -203,17 +209,18 @@ class MinMaxScaler(Columnwise):
         found["_fitted_line"] = np.array(
             [found["scale_"], found["min_"], lows, units, np.full(len(lows), low)]
         )
-        return (
-            self._update(**found) if is_continued else self._become_fitted(matrix.schema, **found)
-        )
+        self._keep_learnt(matrix, is_continued, found)
+        return matrix
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the range of each column of a dense X."""
-        return self._learn(X, False)
+        self._learn(X, False)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all chunks."""
-        return self._learn(X, self.__sklearn_is_fitted__())
+        self._learn(X, self.__sklearn_is_fitted__())
+        return self
 
     def _line(self) -> tuple[Any, Any, Any]:
         """Return a shift, a unit and an offset. `min_` would cost digits, unless it was edited."""
@@ -224,7 +231,13 @@ class MinMaxScaler(Columnwise):
 
     def transform(self, X: Any) -> np.ndarray:
         """Return X within `feature_range`."""
-        matrix = self._read_columns(X, True)
+        return self._scaled(self._read_columns(X, True))
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit and transform, converting X once."""
+        return self._scaled(self._learn(X, False))
+
+    def _scaled(self, matrix: Matrix) -> np.ndarray:
         dense_only(matrix.rows, "MinMaxScaler")
         out = self._mapped(matrix, new_terms(matrix.schema.width, *self._line()))
         return out.clip(*self._range(), out=out) if self.clip else out

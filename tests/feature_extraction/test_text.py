@@ -106,6 +106,15 @@ def test_documents_come_in_any_form(tmp_path):
     assert model.transform([]).shape == (0, 3)
 
 
+def test_a_subclass_may_change_the_terms():
+    class Stemming(CountVectorizer):
+        def build_analyzer(self):
+            analyse = super().build_analyzer()
+            return lambda doc: [word.rstrip("s") for word in analyse(doc)]
+
+    assert Stemming().fit(["Cats cat"]).vocabulary_ == {"cat": 0}
+
+
 def test_edits_take_effect():
     model = TfidfVectorizer(norm=None).fit(["aa bb"])
     model.vocabulary_["cc"], model.idf_ = model.vocabulary_.pop("aa"), [2, 3]

@@ -109,6 +109,8 @@ def test_values_are_numbered_as_they_are_met(size):
     for distinct, codes in number_fixed(values), number_objects(values.astype(object)):
         assert list(map(bytes, distinct)) == expected
         assert [expected[code] for code in codes] == values.tolist()
+    texts = np.array([own.decode() + "é" * own[0] for own in values.tolist()], object)
+    assert number_objects(texts)[1].tolist() == codes.tolist()
 
 
 @pytest.mark.kernel

@@ -152,17 +152,27 @@ class Analysis(Estimator):
         )
         texts = iter(listed() if listed else documents)
         counter: AnyTerms | Words
-        if (
+        is_default = (
             self.analyzer == "word"
             and self.tokenizer is None
             and self.token_pattern == WORD_PATTERN
+        )
+        # Subclasses change the terms by overriding these.
+        hooks = "build_analyzer", "build_tokenizer", "build_preprocessor"
+        if is_default and all(
+            getattr(type(self), name) is getattr(Analysis, name) for name in hooks
         ):
             is_plain = self.preprocessor is None and self.strip_accents is None
             shortest, longest = self.ngram_range
             counter = Words(
                 self.get_stop_words() or (), shortest, longest, is_plain and self.lowercase
             )
-            texts = map(self.decode, texts)
+            needs_decoding = self.input != "content" or type(self).decode is not Analysis.decode
+            texts = (
+                map(self.decode, texts)
+                if needs_decoding
+                else (doc if type(doc) is str else self.decode(doc) for doc in texts)
+            )
             texts = texts if is_plain else map(self.build_preprocessor(), texts)
         else:
             counter, texts = AnyTerms(), map(self.build_analyzer(), texts)
