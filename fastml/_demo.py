@@ -43,6 +43,9 @@ def _tasks() -> list[_Task]:
     def classify_by_forest(kind: Any) -> float:
         return classify(lambda: kind(n_jobs=-1, random_state=0))
 
+    def classify_by_network(kind: Any) -> float:
+        return classify(lambda: kind(random_state=0))
+
     def classify_to_the_end(kind: Any) -> float:
         return classify(lambda: kind(max_iter=1000))
 
@@ -82,6 +85,7 @@ def _tasks() -> list[_Task]:
         _Task("svm", "LinearSVC", patch_data, "accuracy", tell_brightness),
         _Task("linear_model", "LinearRegression", all_patches, "R2", fit_pixels),
         _Task("linear_model", "LogisticRegression", digit_data, "accuracy", classify_to_the_end),
+        _Task("neural_network", "MLPClassifier", digit_data, "accuracy", classify_by_network),
         _Task("naive_bayes", "GaussianNB", digit_data, "accuracy", classify),
         _Task("decomposition", "PCA", all_patches, "variance kept", compress),
         _Task("mixture", "GaussianMixture", "27,328 pixel colours", "likelihood", model_colours),

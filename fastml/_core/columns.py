@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import as_array
-from .frames import as_frame, frame_schema, is_frame
+from .frames import as_frame, frame_schema, is_frame, present_values
 from .inputs import check_shape_and_type
 from .schema import Schema
 from .sparse import is_sparse
@@ -39,10 +39,25 @@ def value_type(column: Any) -> np.dtype:
         return column.dtype
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return column.to_numpy().dtype
-    if column.dtype == nw.Categorical and column.implementation.is_pandas_like():
-        levels = column.to_native().cat.categories.to_numpy().dtype
-        return levels if levels.kind in "fO" or not column.null_count() else np.dtype(float)
-    return np.dtype(object)
+    if (levels := getattr(getattr(column.to_native(), "dtype", None), "categories", None)) is None:
+        return np.dtype(object)
+    dtype = levels.to_numpy().dtype if column.implementation.is_pandas_like() else np.dtype(object)
+    if dtype.kind not in "fiub":
+        return np.dtype(object)
+    return np.dtype(float) if dtype.kind != "f" and column.null_count() else dtype
+
+
+def as_times(column: Any) -> np.ndarray | None:
+    """Return a column of times or durations as NumPy's, in UTC, or None for any other."""
+    if isinstance(column, np.ndarray):
+        return column if column.dtype.kind in "Mm" else None
+    if column.dtype not in (nw.Datetime, nw.Duration):
+        return None
+    is_present = ~column.is_null()
+    values = present_values(column.filter(is_present))
+    times = np.full(len(column), "NaT", values.dtype if values.dtype.kind in "Mm" else "M8[s]")
+    times[is_present.to_numpy()] = values
+    return times
 
 
 def column_title(schema: Schema, j: int) -> str:

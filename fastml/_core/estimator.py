@@ -50,7 +50,7 @@ def column_attributes(schema: Schema | None) -> dict[str, Any]:
     """Return the fitted attributes that describe the columns, if X has any."""
     if schema is None:
         return {}
-    attributes = {"n_features_in_": schema.width, "_column_kinds": schema.kinds}
+    attributes = {"n_features_in_": schema.width, "_column_kinds": schema.fitted_kinds()}
     if schema.names:
         return {**attributes, "feature_names_in_": np.array(schema.names, object)}
     return attributes

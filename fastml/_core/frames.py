@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import ENCODE_FIRST, as_numbers, time_to_seconds
-from .schema import NUMBER, Schema, time_kind
+from .schema import EMPTY, NUMBER, Schema, time_kind
 from .storage import Stored
 
 _LONG_COLUMN = 20_000
@@ -33,7 +33,7 @@ def _is_number(dtype: Any) -> bool:
     return dtype.is_numeric() or dtype == nw.Boolean
 
 
-def _present_values(column: Any) -> np.ndarray:
+def present_values(column: Any) -> np.ndarray:
     """Return the values of a column without nulls, dates and times as NumPy's."""
     if column.dtype == nw.Datetime and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -55,8 +55,8 @@ def read_numbers(column: Any, name: str) -> tuple[np.ndarray, str]:
         return values, NUMBER
     numbers, is_present = np.full(len(column), np.nan), ~column.is_null()
     if not is_present.any():
-        return numbers, NUMBER
-    values = _present_values(column.filter(is_present))
+        return numbers, EMPTY
+    values = present_values(column.filter(is_present))
     if values.dtype.kind in "OUS" and any(isinstance(value, str | bytes) for value in values):
         raise ValueError(f"{name} holds strings. {ENCODE_FIRST}")
     values = as_numbers(values, name)

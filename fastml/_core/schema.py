@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 NUMBER, DATETIME, DURATION = "number", "datetime", "duration"
+# A column with no values suits any kind.
+EMPTY = "empty"
 
 
 class Schema(NamedTuple):
@@ -14,6 +16,11 @@ class Schema(NamedTuple):
     width: int
     names: tuple[str, ...] | None = None
     kinds: tuple[str, ...] | None = None
+
+    def fitted_kinds(self) -> tuple[str, ...] | None:
+        """Return the kinds that a model keeps, in which an empty column holds numbers."""
+        kinds = tuple(NUMBER if kind == EMPTY else kind for kind in self.kinds or ())
+        return kinds if set(kinds) - {NUMBER} else None
 
 
 def time_kind(dtype: np.dtype) -> str | None:
@@ -44,9 +51,10 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
     if seen.kinds != fitted.kinds and (seen.names or seen.kinds):
         plain = (NUMBER,) * seen.width
         pairs = zip(seen.kinds or plain, fitted.kinds or plain, strict=True)
-        j, (now, then) = next((j, p) for j, p in enumerate(pairs) if p[0] != p[1])
-        name = seen.names[j] if seen.names else j
-        raise ValueError(f"Column {name!r} of X holds {now}s, but held {then}s in fit.")
+        for j, (now, then) in enumerate(pairs):
+            if now not in (then, EMPTY):
+                name = seen.names[j] if seen.names else j
+                raise ValueError(f"Column {name!r} of X holds {now}s, but held {then}s in fit.")
     if fitted.names and not seen.names:
         message = f"X does not have valid feature names, but {model} was fitted with"
         warnings.warn(f"{message} feature names", UserWarning, stacklevel=6)

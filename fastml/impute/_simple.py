@@ -33,6 +33,12 @@ def _commonest(column: _Coded) -> Any:
     return in_order(tied)[0] if counts.any() else np.nan
 
 
+def _plain_type(column: Any) -> np.dtype:
+    dtype = value_type(column)
+    # Booleans with nulls come as objects.
+    return np.dtype(float) if dtype.kind == "O" and column.dtype.is_boolean() else dtype
+
+
 def _gaps_of(rows: Rows) -> Any:
     if not isinstance(rows, Csr):
         return np.isnan(as_dense(rows))
@@ -109,10 +115,18 @@ class SimpleImputer(Columnwise):
         """Return the type of a table whose values are kept as they are, and not as floats."""
         if self.strategy not in _STRATEGIES[2:] or is_sparse(X):
             return None
-        kinds = set(map(value_type, split_columns(X)[0])) if is_frame(X) else {as_table(X).dtype}
-        dtype = (
-            np.result_type(*kinds) if all(own.kind in "fiu" for own in kinds) else np.dtype(object)
-        )
+        kinds = set(map(_plain_type, split_columns(X)[0])) if is_frame(X) else {as_table(X).dtype}
+        dtype: Any = np.dtype(object)
+        if all(own.kind in "fiub" for own in kinds) and kinds != {np.dtype(bool)}:
+            dtype = np.result_type(*kinds)
+        if is_checked and dtype.kind in "iu" and self.statistics_.dtype.kind == "f":
+            # Whole numbers stay so only if what fills their gaps is whole too.
+            filling, limits = np.nan_to_num(self.statistics_), np.iinfo(dtype)
+            dtype = (
+                dtype
+                if (filling.clip(limits.min, limits.max).round() == filling).all()
+                else np.dtype(float)
+            )
         is_fitted_to_objects = is_checked and self.statistics_.dtype == object
         return np.dtype(object) if is_fitted_to_objects else None if dtype.kind == "f" else dtype
 
@@ -233,7 +247,10 @@ class SimpleImputer(Columnwise):
         table, kept = as_table(X), self._is_kept().nonzero()[0]
         if table.shape[1] != (width := len(kept) + len(self._indicated)):
             raise ValueError(f"X has {table.shape[1]} columns, but results have {width}.")
-        out = np.full((len(table), self._model_width()), self.missing_values, table.dtype)
+        dtype = (
+            float if table.dtype.kind in "iub" and is_missing(self.missing_values) else table.dtype
+        )
+        out = np.full((len(table), self._model_width()), self.missing_values, dtype)
         out[:, kept] = table[:, : len(kept)]
         lines, places = table[:, len(kept) :].astype(bool).nonzero()
         out[lines, self._indicated[places]] = self.missing_values

@@ -40,7 +40,8 @@ def prior_parameters(likelihood: Likelihood) -> np.ndarray:
     """Return the best parameters that have no weights."""
     weights, parameters = likelihood.weights, np.zeros(likelihood.shape)
     totals = np.bincount(likelihood.codes, weights if len(weights) else None, likelihood.n_classes)
-    logs = np.log(totals) * likelihood.has_intercept
+    # A fold may lack a class.
+    logs = np.log(np.where(totals > 0, totals, 1e-9 * totals.sum())) * likelihood.has_intercept
     parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
     return parameters
 

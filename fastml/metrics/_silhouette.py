@@ -7,11 +7,11 @@ from scipy.sparse import csr_array
 
 from .._core.arrays import as_array
 from .._core.blocks import in_steps
+from .._core.categories import in_order, number_values
 from .._core.estimator import check_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import check_integer, check_jobs
 from .._core.rows import Csr, Rows, take, to_scipy
-from .._core.targets import read_label_column
 from .._distance.names import PRECOMPUTED, effective_metric, make_metric
 from .._distance.precomputed import check_distances
 from .._distance.silhouettes import silhouettes, widths
@@ -35,12 +35,24 @@ def _of_distances(rows: Rows, codes: np.ndarray) -> np.ndarray:
     return out
 
 
+def _codes(labels: np.ndarray, n_rows: int) -> np.ndarray:
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"labels must have one for each of {n_rows} rows, not shape {labels.shape}."
+        )
+    values, codes = number_values(labels.ravel(), "labels")
+    if None in values[:-1]:
+        raise ValueError("labels contains a missing value.")
+    place_of = {value: place for place, value in enumerate(in_order(list(set(values[:-1]))))}
+    return np.array([place_of[value] for value in values[:-1]])[codes]
+
+
 def _find(X: Any, labels: Any, metric: str, options: dict[str, Any], sample: Any) -> np.ndarray:
     check_jobs(n_jobs := options.pop("n_jobs", None))
     options.pop("working_memory", None)
     name, options = effective_metric(metric, options)
     rows, schema, _ = read_matrix(X, "X", n_jobs, sets_scale=True)
-    codes = read_label_column(as_array(labels, "labels"), rows.shape[0])[1]
+    codes = _codes(as_array(labels, "labels"), rows.shape[0])
     if sample:
         picks = sample[1].permutation(len(codes))[: sample[0]]
         rows, codes = take(rows, picks), np.unique(codes[picks], return_inverse=True)[1]

@@ -37,6 +37,8 @@ def _given_categories(given: Any, column: Column) -> np.ndarray:
         raise refuse("categories", given, "a list of distinct values for each column")
     if any(own is not None and is_missing(own) for own in values[:-1]):
         raise refuse("categories", given, "a list in which NaN is last")
+    if column.dtype.kind in "Mm":
+        return np.array(given, column.dtype.kind + "8")
     if column.dtype.kind in "OUS":
         return values.copy()
     if any(isinstance(own, str | bytes) for own in values):
@@ -92,7 +94,7 @@ class Encoder(TransformerMixin, Estimator):
         )
         is_auto = isinstance(self.categories, str) and self.categories == "auto"
         if not is_auto and (
-            isinstance(self.categories, str) or len(self.categories) != len(columns)
+            isinstance(self.categories, str | None) or len(self.categories) != len(columns)
         ):
             raise refuse(
                 "categories",

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core._lexicon import number_fixed
 from .._core.categories import NOT_A_NUMBER, count_codes, distinct_values, is_missing
-from .._core.columns import value_type
+from .._core.columns import as_times, value_type
 from .._core.parameters import check_fraction, check_integer
 
 UNKNOWN = -1
@@ -28,6 +29,10 @@ class Column(NamedTuple):
 
     @staticmethod
     def of(column: Any, title: str) -> "Column":
+        if (times := as_times(column)) is not None:
+            # NumPy's own times are equal, and hash alike, whatever their units.
+            distinct, codes = number_fixed(times)
+            return Column([*map(_key, distinct), NOT_A_NUMBER], codes, times.dtype, title)
         values, codes = distinct_values(column, title)
         if not set(map(type, values[:-1])) <= {str, int}:
             values = list(map(_key, values))
@@ -51,11 +56,21 @@ class Column(NamedTuple):
                 f"{self.title} holds {kinds}, but an encoder's input argument must be "
                 "uniformly strings or numbers."
             ) from None
-        return np.fromiter(ordered, object, len(ordered)).astype(self.dtype)
+        if self.dtype.kind in "Mm":
+            return np.array(
+                ordered[: len(found) - len(missing)] + ["NaT"] * len(missing), self.dtype
+            )
+        exact = np.fromiter(ordered, object, len(ordered))
+        # Beside a null, whole numbers come as floats, which may not hold them.
+        is_exact = (
+            not missing
+            or exact.astype(self.dtype)[: -len(missing)].tolist() == ordered[: -len(missing)]
+        )
+        return exact.astype(self.dtype) if is_exact else exact
 
     def places(self, categories: np.ndarray) -> np.ndarray:
         """Return each value's place among `categories`. None and NaN stand in for each other."""
-        listed = categories.tolist()
+        listed = list(categories) if categories.dtype.kind in "Mm" else categories.tolist()
         place_of = dict(zip(listed, range(len(listed)), strict=True))
         for place in range(max(len(listed) - 2, 0), len(listed)):
             if is_missing(listed[place]):

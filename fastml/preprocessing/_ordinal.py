@@ -20,6 +20,10 @@ def _is_code(value: Any) -> bool:
     )
 
 
+def _holds(dtype: np.dtype, code: Any) -> bool:
+    return dtype.kind not in "iu" or np.iinfo(dtype).min <= code <= np.iinfo(dtype).max
+
+
 class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
     """Replaces each category by its place in order, from 0.
 
@@ -76,21 +80,18 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
             raise refuse("encoded_missing_value", self.encoded_missing_value, "an integer or NaN")
 
     def _n_poolable(self, categories: np.ndarray) -> int:
-        last = categories[-1:].tolist()[0]
-        return len(categories) - (last is not None and is_missing(last))
+        return len(categories) - (categories[-1] is not None and is_missing(categories[-1]))
 
     def _describe(self, categories: list[np.ndarray], rare: list[np.ndarray]) -> dict[str, Any]:
         dtype = check_dtype(self.dtype)
         for own, pooled in zip(categories, rare, strict=True):
             n_present = self._n_poolable(own)
             n_codes = n_present - max(len(pooled) - 1, 0)
-            if dtype.kind in "iu" and n_codes - 1 > np.iinfo(dtype).max:
+            if not _holds(dtype, n_codes - 1):
                 raise refuse("dtype", self.dtype, f"wide enough for {n_codes} categories")
             for name in ["unknown_value"] + ["encoded_missing_value"] * (n_present < len(own)):
                 code = getattr(self, name)
-                if code is not None and (
-                    0 <= code < n_codes or (code != code and dtype.kind != "f")
-                ):
+                if code is not None and (0 <= code < n_codes or not _holds(dtype, code)):
                     raise refuse(name, code, f"a value of {dtype} that is no category's code")
         return {}
 

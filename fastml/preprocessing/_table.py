@@ -1,11 +1,12 @@
 """The encoder of whole tables."""
 
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._core.categories import NOT_A_NUMBER, check_kinds, in_order, nominal_columns
+from .._core.categories import NOT_A_NUMBER, check_kinds, in_order, is_missing, nominal_columns
 from .._core.columns import column_title, input_names, split_columns
 from .._core.estimator import Estimator
 from .._core.frames import read_numbers
@@ -26,6 +27,13 @@ def _holds_text(column: Any) -> bool:
         return False
     kinds = set(map(type, column)) if column.dtype == object else {column.dtype.type}
     return any(issubclass(kind, str | bytes) for kind in kinds)
+
+
+def _without_nulls(column: Any) -> Any:
+    """Return a column in which pandas' NA, which is no number, is NaN."""
+    if isinstance(column, np.ndarray) and column.dtype == object:
+        return np.where(np.fromiter(map(is_missing, column), bool), np.nan, column)
+    return column
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -94,7 +102,7 @@ class TableEncoder(TransformerMixin, Estimator):
         return len(self.categories_) + len(self.mean_)
 
     def _read(
-        self, columns: list[Any], schema: Schema, nominal: Any
+        self, columns: list[Any], schema: Schema, nominal: Any, blank: Any = ()
     ) -> tuple[dict[int, Column], Matrix | None, Schema]:
         """Return the nominal columns, the others as rows, and the schema with their kinds."""
         check_jobs(self.n_jobs)
@@ -105,7 +113,10 @@ class TableEncoder(TransformerMixin, Estimator):
         for j, column in enumerate(columns):
             if j in nominal:
                 coded[j] = Column.of(column, column_title(schema, j))
+            elif j in blank:
+                numbers[j] = np.full(len(column), np.nan)
             else:
+                column = _without_nulls(column)
                 numbers[j], kinds[j] = read_numbers(column, column_title(schema, j))
         schema = schema._replace(kinds=tuple(kinds) if set(kinds) - {NUMBER} else None)
         if not numbers:
@@ -172,8 +183,10 @@ class TableEncoder(TransformerMixin, Estimator):
         """Return the encoded table, with the features in their own order."""
         self._check_fitted()
         columns, schema = split_columns(X)
+        numeric = [j for j in range(self._model_width()) if j not in self.categories_]
+        blank = list(compress(numeric, self.scale_ == np.inf))
         self._check_columns(schema._replace(kinds=vars(self).get("_column_kinds")))
-        coded, matrix, schema = self._read(columns, schema, self.categories_)
+        coded, matrix, schema = self._read(columns, schema, self.categories_, blank)
         self._check_kinds(schema, matrix)
         for j, column in coded.items():
             levels = [*self.categories_[j], *self.infrequent_categories_[j][:100]]
@@ -194,7 +207,7 @@ class TableEncoder(TransformerMixin, Estimator):
                 )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the name of each column of the result."""
+        """Return the name of each column of the result. One that is taken gets an underscore."""
         names = []
         for j, feature in enumerate(input_names(self, input_features)):
             if j not in self.categories_:
@@ -204,7 +217,12 @@ class TableEncoder(TransformerMixin, Estimator):
                 f"{feature}_{'missing' if own is None else own}" for own in self.categories_[j]
             ]
             names += [f"{feature}_infrequent"] * (len(self.infrequent_categories_[j]) > 0)
-        return np.array(names, object)
+        taken: dict[str, None] = {}
+        for name in names:
+            while name in taken:
+                name += "_"
+            taken[name] = None
+        return np.array(list(taken), object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

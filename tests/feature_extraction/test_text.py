@@ -127,6 +127,7 @@ def test_bad_input_is_named_and_loses_nothing():
         ("aa bb", "but got one str"),
         (pd.DataFrame({"text": ["aa"]}), "single column"),
         (pd.Series(["aa", None]), "invalid document"),
+        ([np.float32("nan")], "invalid document"),
         (["a", ""], "empty vocabulary"),
         ([b"\xff"], "can't decode"),
         ([7], "must be a string"),

@@ -3,9 +3,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn import linear_model
-from sklearn.model_selection import GroupKFold, ShuffleSplit
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
-from fastml.linear_model import LassoCV, LogisticRegressionCV, Ridge, RidgeCV
+from fastml.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 
 ALPHAS = [0.01, 3, 100]
 SHAPES = [(130, 9), (40, 90)]
@@ -138,3 +139,10 @@ def test_groups_and_bad_folds(kind):
     for folds in ([([0, 1], [60])], [(np.arange(9), [])], []):
         with pytest.raises(ValueError, match="cv must give"):
             kind(cv=folds).fit(X, y)
+
+
+@pytest.mark.parametrize("ratio", [0, 1])
+def test_a_class_may_be_missing_from_a_fold(ratio):
+    X, y = load_iris(return_X_y=True)
+    model = LogisticRegressionCV(Cs=[1], l1_ratios=[ratio], cv=KFold(3)).fit(X, y)
+    assert_allclose(model.coef_, LogisticRegression(l1_ratio=ratio).fit(X, y).coef_, atol=0.01)

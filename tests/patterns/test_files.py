@@ -52,8 +52,8 @@ def test_options(tmp_path):
         ('a,b\n"c,d\n', "a.txt", "quote on line 2"),
         (CLEAN.encode("cp1252"), "a.txt", "Pass its encoding"),
         ("a,b\n".encode("utf-16-le"), "a.txt", "UTF-16"),
-        (gzip.compress(b"a,b\n"), "a.txt", "if it is gzip"),
-        (gzip.compress(b"a,b\n")[:-6], "a.gz", "ended before"),
+        (gzip.compress(b"a,b\n", mtime=0), "a.txt", "if it is gzip"),
+        (gzip.compress(b"a,b\n", mtime=0)[:-6], "a.gz", "ended before"),
     ],
 )
 def test_errors_name_the_cause(tmp_path, content, name, message):

@@ -141,6 +141,35 @@ def test_a_table_is_imputed_scaled_and_encoded(store, is_sparse):
             encoder.transform(store(frame.assign(**changed)))
 
 
+@pytest.mark.parametrize(
+    "X",
+    [
+        pl.DataFrame({"a": [2**60 + 1, 2**60 + 2, None]}),
+        pd.DataFrame({"a": pd.array([2**60 + 1, 2**60 + 2, None])}),
+        pl.DataFrame({"a": np.array([1, 2, "NaT"], "M8[ns]")}),
+        pd.DataFrame({"a": pd.to_datetime([1, 2, None], utc=True)}),
+        pa.table({"a": np.array([1, 2, "NaT"], "m8[s]")}),
+        pd.DataFrame(
+            {"a": pd.array(["a", "b", None], pd.ArrowDtype(pa.dictionary(pa.int32(), pa.string())))}
+        ),
+    ],
+)
+def test_no_category_is_lost(X):
+    assert_array_equal(OneHotEncoder().fit(X).transform(X).toarray(), np.eye(3))
+    assert_array_equal(OrdinalEncoder().fit(X).transform(X)[:, 0], [0, 1, np.nan])
+
+
+def test_times_match_by_value_and_names_are_distinct():
+    days = np.array([["2020-01-01"], ["2020-01-02"]], "M8[ns]")
+    assert OrdinalEncoder().fit(days).transform(days[1:].astype("M8[s]")).tolist() == [[1]]
+    encoder = TableEncoder().fit(pd.DataFrame({"c": ["missing", None] * 5, "d": np.nan}))
+    assert encoder.get_feature_names_out().tolist() == ["c_missing", "c_missing_", "d"]
+    assert encoder.transform(pd.DataFrame({"c": [None], "d": "new"})).tolist() == [[0, 1, 0]]
+    assert TableEncoder().fit_transform(np.array([[1], [pd.NA], [3]]))[1] == 0
+    with pytest.raises(ValueError, match="unknown_value"):
+        OrdinalEncoder(dtype="i1", handle_unknown="use_encoded_value", unknown_value=256).fit([[1]])
+
+
 def test_a_model_that_meets_strings_names_the_remedy():
     frame = table(200, 0)
     for X in (frame, frame.to_numpy(), frame.fillna({"word": "-", "x": 0}).to_numpy().tolist()):

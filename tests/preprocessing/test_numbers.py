@@ -110,3 +110,18 @@ def test_strings_are_imputed(strategy, dtype):
     assert_imputes_alike(table[["b"]], strategy=strategy, missing_values="?", fill_value="none")
     found = SimpleImputer(strategy=strategy).fit_transform([["a"], [None], [pd.NA], [np.nan]])
     assert set(found[1:, 0]) == {"a" if strategy == "most_frequent" else "missing_value"}
+
+
+def test_the_imputer_keeps_numbers_numbers():
+    for dtype in (bool, "boolean"):
+        table = pd.DataFrame({"a": pd.array([True, False], dtype), "b": [1, np.nan]})
+        assert SimpleImputer(strategy="constant").fit_transform(table).tolist() == [[1, 1], [0, 0]]
+    model = SimpleImputer(missing_values=-1, strategy="constant", fill_value=0.5).fit([[1.5]])
+    assert model.transform([[-1]]).tolist() == [[0.5]]
+    model = SimpleImputer(strategy="most_frequent", add_indicator=True)
+    assert model.inverse_transform(model.fit_transform([[1], [2]])).tolist() == [[1], [2]]
+
+
+def test_a_row_may_lack_its_time():
+    table = pd.DataFrame({"c": pd.to_datetime([0, 2, None], unit="s")})
+    assert SimpleImputer().fit(table).transform(table[2:]).tolist() == [[1]]

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..._core.categories import is_missing
 from ..._core.estimator import Estimator
 from ..._core.frames import is_frame
 from ..._core.parameters import check_choice, check_flag, check_integer, check_jobs, refuse
@@ -77,7 +78,7 @@ class Analysis(Estimator):
             doc = Path(doc).read_bytes() if self.input == "filename" else doc.read()
         if isinstance(doc, bytes):
             return doc.decode(self.encoding, self.decode_error)
-        if not isinstance(doc, str) and (doc is None or type(doc).__name__ in ("float", "NAType")):
+        if not isinstance(doc, str) and not hasattr(doc, "__len__") and is_missing(doc):
             raise ValueError(f"{doc} is an invalid document. Fill missing ones, as with ''.")
         return doc
 
@@ -85,7 +86,7 @@ class Analysis(Estimator):
         """Return the function that prepares a string for the tokeniser."""
         if self.preprocessor is not None:
             return self.preprocessor
-        named: Any = {"ascii": _in_ascii, "unicode": _without_marks, None: str}
+        named: Any = {"ascii": _in_ascii, "unicode": _without_marks, None: str.__str__}
         strip = self.strip_accents if callable(self.strip_accents) else named[self.strip_accents]
         return (lambda text: strip(text.lower())) if self.lowercase else strip
 

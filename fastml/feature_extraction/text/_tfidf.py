@@ -104,8 +104,12 @@ class TfidfTransformer(
     ) -> None:  # fmt: skip
         self._keep(locals())
 
+    def _check_fitted(self) -> None:
+        if "idf_" not in vars(self):
+            super()._check_fitted()
+
     def _model_width(self) -> int:
-        return self.n_features_in_
+        return len(vars(self)["idf_"]) if "idf_" in vars(self) else self.n_features_in_
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the rarity of each column of some counts."""

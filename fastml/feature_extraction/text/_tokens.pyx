@@ -143,7 +143,8 @@ cdef class Words(Tally):
 
     cdef Py_ssize_t split(self, document) except -1:
         """Write the tokens and where each starts, and return their number."""
-        cdef Py_ssize_t k, size = PyUnicode_GET_LENGTH(document), at = 0, n_letters = 0, n_tokens = 0, step
+        cdef Py_ssize_t k, size = PyUnicode_GET_LENGTH(document)
+        cdef Py_ssize_t at = 0, n_letters = 0, n_tokens = 0, step
         cdef int kind = PyUnicode_KIND(document)
         cdef const void* data = PyUnicode_DATA(document)
         cdef char* line = <char*>renew(&self.line, size * (kind + 1) + 2)
