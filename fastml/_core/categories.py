@@ -135,6 +135,8 @@ def _kind(value: Any) -> str:
 
 def in_order(values: list[Any]) -> list[Any]:
     """Return values sorted, kind by kind."""
+    if len(set(map(type, values))) < 2:
+        return sorted(values)
     return sorted(values, key=lambda value: (_kind(value), value))
 
 

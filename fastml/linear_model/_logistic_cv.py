@@ -20,6 +20,7 @@ from .._core.progress import Progress
 from .._core.rows import Rows
 from .._core.solving import finish, warn_of_trouble
 from .._core.targets import given_weights
+from .._linalg.moments import is_narrow
 from ._folds import Fold, Scorer, read_folds
 from ._likelihood import Likelihood
 from ._logistic import LogisticRegression, solver_of, weights_of
@@ -32,6 +33,25 @@ _FOLD_SLACK = 30
 
 def _is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == _UNSET)
+
+
+def _next_start(
+    likelihood: Likelihood, passed: list[tuple[float, np.ndarray]], C: float, ratio: float
+) -> np.ndarray | None:
+    """Return the last parameters or, if that is better, their course carried on in log C."""
+    # On narrow rows, Newton's steps cost less than judging a guess.
+    if (
+        len(passed) < 2
+        or ratio
+        or is_narrow(likelihood.rows)
+        or not passed[0][0] < passed[1][0] < C < np.inf
+    ):
+        return passed[-1][1].copy() if passed else None
+    (low, before), (high, last) = passed
+    starts = last.copy(), last + (last - before) * np.log(C / high) / np.log(high / low)
+    return min(
+        starts, key=lambda own: likelihood.evaluate(own)[0] + np.square(own[:, :-1]).sum() / (2 * C)
+    )
 
 
 class _Task(NamedTuple):
@@ -171,10 +191,12 @@ class LogisticRegressionCV(LogisticRegression):
             < 2
         ):
             raise ValueError("The training rows of a fold of cv have only 1 class.")
-        score, start = self._scorer(task, test), None
+        score, passed = self._scorer(task, test), list[tuple[float, np.ndarray]]()
         for k in Cs.argsort(kind="stable").tolist():
+            start = _next_start(part, passed[-2:], Cs[k], ratio)
             solution = self._solve(part, Cs[k], ratio, start, _FOLD_SLACK)
-            found[k], start = (solution, score(solution.parameters)), solution.parameters.copy()
+            found[k] = solution, score(solution.parameters)
+            passed.append((Cs[k], solution.parameters))
         return [found[k] for k in range(len(Cs))]
 
     def _laid_out(self, found: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from .._core.progress import Progress
 from .._core.rows import Rows, take
 from .._core.solving import finish, solve_all, warn_of_trouble
 from .._core.targets import given_weights
-from ._network import FUNCTIONS, SOFTMAX, Network
+from ._network import FUNCTIONS, LOGISTIC, SOFTMAX, Network
 from ._predictor import outputs
 from ._solvers import Epochs, Solution, by_lbfgs
 from ._training import Trainer
@@ -191,6 +192,28 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
         random.set_state(state["random"])
         return random
 
+    def _resumed(self, sizes: list[int], link: str) -> Network:
+        """Return a copy of the fitted network, to go on from."""
+        network = self._network(np.promote_types(self.coefs_[0].dtype, np.float32))
+        if network.sizes.tolist() != sizes or link != self.out_activation_:
+            raise ValueError(
+                "Going on needs the hidden_layer_sizes and the kind of y of the last fit."
+            )
+        return network._replace(weights=network.weights.copy())
+
+    def _epochs(
+        self, trainer: Trainer, order: np.ndarray, random: Any, earlier: dict[str, Any]
+    ) -> Epochs:
+        """Return the solver of `fit`, with rows held out if it stops early."""
+        (rows, goals, weights), network = trainer.data, trainer.network
+        is_class = network.link == SOFTMAX or (network.link, network.sizes[-1]) == (LOGISTIC, 1)
+        strata = goals[:, 0].astype(np.intp) if is_class else np.zeros(len(goals), np.intp)
+        used = self._split(goals, order, strata, random, earlier.get("_optimiser_state", {}))
+        validate = None
+        if self.early_stopping:
+            validate = self._validator(rows, goals, weights, np.setdiff1d(order, used, True))
+        return Epochs(self, trainer, used, self.max_iter, random, validate, earlier)
+
     def _learn(
         self, X: Any, y: Any, sample_weight: Any, is_partial: bool, classes: Any = None
     ) -> Self:
@@ -198,60 +221,42 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
         if is_partial and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         is_continued = self.__sklearn_is_fitted__() and (is_partial or self.warm_start)
-        earlier, schema = dict(vars(self)) if is_continued else {}, None
-        if is_continued:
-            rows = self._read_query(X)
-        else:
-            rows, schema, _ = self._read_training(X)
+        earlier = dict(vars(self)) if is_continued else {}
+        rows, schema = (self._read_query(X), None) if is_continued else self._read_training(X)[:2]
         goals, n_outputs, link, kept = self._read_targets(y, rows.shape[0], is_continued, classes)
         weights = given_weights(sample_weight, len(goals))
         order = weights.nonzero()[0] if len(weights) else np.arange(len(goals))
         size = min(200 if self.batch_size == "auto" else int(self.batch_size), len(order))
-        state, sizes = earlier.get("_optimiser_state", {}), [rows.shape[1], *hidden, n_outputs]
         # Starting a generator would be most of a small `partial_fit`.
         is_drawn = not (is_continued and is_partial) or (self.shuffle and size < len(order))
-        random = self._generator(state) if is_drawn else None
-        if is_continued:
-            network = self._network(np.promote_types(self.coefs_[0].dtype, np.float32))
-            network = network._replace(weights=network.weights.copy())
-            if network.sizes.tolist() != sizes or link != self.out_activation_:
-                raise ValueError(
-                    "Going on needs the hidden_layer_sizes and the kind of y of the last fit."
-                )
-        else:
-            network = self._draw(sizes, link, rows.dtype, random)
+        random = self._generator(earlier.get("_optimiser_state", {})) if is_drawn else None
+        sizes = [rows.shape[1], *hidden, n_outputs]
+        network = (
+            self._resumed(sizes, link)
+            if is_continued
+            else self._draw(sizes, link, rows.dtype, random)
+        )
+        size = size if is_stochastic(self) else len(order)
+        trainer = Trainer(network, rows, goals, weights, size, self.n_jobs)
         kept |= column_attributes(schema) | {"n_layers_": len(sizes), "n_outputs_": n_outputs}
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             ((found, attributes, _),) = solutions
             return kept | attributes | self._unpacked(found._replace(weights=found.weights.copy()))
 
-        size = size if is_stochastic(self) else len(order)
-        trainer = Trainer(network, rows, goals, weights, size, self.n_jobs)
         if is_partial:
-            epoch = Epochs(self, trainer, order, 1, random if self.shuffle else None, None, earlier)
-            attributes = describe([finish(epoch)])
-        elif is_stochastic(self):
-            is_class = link == "softmax" or (link == "logistic" and n_outputs == 1)
-            strata = goals[:, 0].astype(np.intp) if is_class else np.zeros(len(goals), np.intp)
-            used, validate = self._split(goals, order, strata, random, state), None
-            if self.early_stopping:
-                validate = self._validator(rows, goals, weights, np.setdiff1d(order, used, True))
-            terms = used, self.max_iter, random if self.shuffle else None, validate, earlier
-            whole = Progress.of_fit(self, self.max_iter, X, y, sample_weight)
-            starts = [lambda: Epochs(self, trainer, *terms)]
-            attributes = solve_all(starts, describe, whole, 1, _ADVICE)
+            attributes = describe([finish(Epochs(self, trainer, order, 1, random, None, earlier))])
         else:
             whole = Progress.of_fit(self, self.max_iter, X, y, sample_weight)
-            total = weights.sum() if len(weights) else len(order)
-            solutions = [by_lbfgs(self, trainer, order, total, whole, describe)]
-            warn_of_trouble(solutions, _ADVICE)
-            attributes = describe(solutions)
-        return (
-            self._update(**attributes)
-            if is_continued
-            else self._become_fitted(schema, **attributes)
-        )
+            if is_stochastic(self):
+                starts = [partial(self._epochs, trainer, order, random, earlier)]
+                attributes = solve_all(starts, describe, whole, 1, _ADVICE)
+            else:
+                warn_of_trouble(found := [by_lbfgs(self, trainer, order, whole, describe)], _ADVICE)
+                attributes = describe(found)
+        if is_continued:
+            return self._update(**attributes)
+        return self._become_fitted(schema, **attributes)
 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -27,7 +27,7 @@ class Trainer:
         self, network: Network, rows: Rows, goals: np.ndarray, weights: np.ndarray,
         batch_size: int, n_jobs: int | None,
     ) -> None:  # fmt: skip
-        self.network, self._data = network, (rows, frozen(goals), frozen(weights))
+        self.network, self.data = network, (rows, frozen(goals), frozen(weights))
         self.n_rows, self._batch_size, self._n_jobs = len(goals), batch_size, n_jobs
         sizes, values, height = (
             network.sizes.tolist(),
@@ -57,14 +57,14 @@ class Trainer:
 
     def run(self, order: np.ndarray, rule: Rule) -> tuple[float, float]:
         """Make one pass, and return the mean loss of the rows and the mean penalty."""
-        bench, weights, size = self._bench, self._data[2], self._batch_size
+        bench, weights, size = self._bench, self.data[2], self._batch_size
         starts = np.arange(0, len(order), size)
         totals = (
             np.add.reduceat(weights[order], starts)
             if len(weights)
             else np.minimum(len(order) - starts, size)
         )
-        lessons = Lessons(*self._data, order, totals.astype(float), size)
+        lessons = Lessons(*self.data, order, totals.astype(float), size)
         bench.losses[:], seats = 0, range(len(bench.tiles))
         for step in in_steps(slice(0, len(starts) * -(-size // SWEEP)), self._cost):
             terms = rule, bench, step.start, step.stop, new_relay(len(bench.losses))
