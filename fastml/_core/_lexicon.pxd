@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ._buffers cimport Buffer
@@ -9,11 +10,13 @@ cdef struct Slot:
     int32_t length, code
 
 
+@cython.final
 cdef class Lexicon:
     cdef Slot* slots
     cdef int shift
     cdef readonly int32_t size
     cdef Buffer text, starts
 
+    cdef Slot* slot_of(self, const char* word, Py_ssize_t length, uint64_t* key) noexcept nogil
     cdef int32_t code_of(self, const char* word, Py_ssize_t length) except -1 nogil
     cdef int _grow(self) except -1 nogil

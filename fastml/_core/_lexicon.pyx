@@ -1,5 +1,6 @@
 """Numbering words, fixed-size values and Python objects as they are first met."""
 
+cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from libc.stdlib cimport calloc, free
@@ -16,7 +17,9 @@ cdef extern from "Python.h":
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
 
 cdef enum:
-    FIRST_BITS = 7
+    FIRST_BITS = 8
+    # Smaller tables are kept emptier, and grow fourfold.
+    SMALL_BITS = 16
     MOST_WORDS = 0x7FFFFFF0
     REMEMBERED = 4096
     AHEAD = 16
@@ -29,9 +32,10 @@ cdef inline uint64_t key_of(const char* word, Py_ssize_t length) noexcept nogil:
     cdef Py_ssize_t at
     if length < 8:
         if length < 4:
-            for at in range(length):
-                key = key << 8 | <unsigned char>word[at]
-            return key
+            return length and (
+                <unsigned char>word[0] | <unsigned char>word[length >> 1] << 8
+                | <unsigned char>word[length - 1] << 16
+            )
         memcpy(&key, word, 4)
         memcpy(&part, word + length - 4, 4)
         return key ^ (part << 32 | part >> 32)
@@ -47,11 +51,12 @@ cdef inline size_t home(uint64_t key, int shift) noexcept nogil:
     return ((key ^ key >> 32) * MIXER) >> shift
 
 
+@cython.final
 cdef class Lexicon:
     """A hash table of byte strings, which lie end to end in `text`."""
 
     def __cinit__(self):
-        self.shift = 64 - FIRST_BITS + 1
+        self.shift = 64 - FIRST_BITS + 2
         self._grow()
         (<int64_t*>extend(&self.starts, 8))[0] = 0
 
@@ -61,13 +66,14 @@ cdef class Lexicon:
         free(self.starts.data)
 
     cdef int _grow(self) except -1 nogil:
-        cdef size_t n_slots = <size_t>2 << (64 - self.shift), old, at
+        cdef int step = 1 + (self.shift > 64 - SMALL_BITS)
+        cdef size_t n_slots = <size_t>1 << (64 - self.shift + step), old, at
         cdef Slot* slots = <Slot*>calloc(n_slots, sizeof(Slot))
         if slots == NULL:
             with gil:
                 raise MemoryError("There is not enough memory.")
-        self.shift -= 1
-        for old in range(n_slots // 2 if self.slots != NULL else 0):
+        self.shift -= step
+        for old in range(n_slots >> step if self.slots != NULL else 0):
             if self.slots[old].code:
                 at = home(self.slots[old].key, self.shift)
                 while slots[at].code:
@@ -77,18 +83,25 @@ cdef class Lexicon:
         self.slots = slots
         return 0
 
-    cdef int32_t code_of(self, const char* word, Py_ssize_t length) except -1 nogil:
-        cdef uint64_t key = key_of(word, length)
-        cdef size_t at = home(key, self.shift), last = <size_t>-1 >> self.shift
+    cdef Slot* slot_of(self, const char* word, Py_ssize_t length, uint64_t* key) noexcept nogil:
+        """Return the slot of a word, or the free one where it belongs, and write its key."""
+        key[0] = key_of(word, length)
+        cdef size_t at = home(key[0], self.shift), last = <size_t>-1 >> self.shift
         cdef int64_t* starts = <int64_t*>self.starts.data
         cdef Slot* slot = self.slots + at
-        while slot.code:
-            if slot.key == key and slot.length == length and (
-                length <= 8 or not memcmp(self.text.data + starts[slot.code - 1], word, length)
-            ):
-                return slot.code - 1
+        while slot.code and not (slot.key == key[0] and slot.length == length and (
+            length <= 8 or not memcmp(self.text.data + starts[slot.code - 1], word, length)
+        )):
             at = (at + 1) & last
             slot = self.slots + at
+        return slot
+
+    cdef int32_t code_of(self, const char* word, Py_ssize_t length) except -1 nogil:
+        cdef uint64_t key
+        cdef Slot* slot = self.slot_of(word, length, &key)
+        if slot.code:
+            return slot.code - 1
+        cdef size_t last = <size_t>-1 >> self.shift
         if self.size == MOST_WORDS or length > MOST_WORDS:
             with gil:
                 raise ValueError("There can be at most 2**31 different values, each under 2 GiB.")
@@ -96,7 +109,7 @@ cdef class Lexicon:
         (<int64_t*>extend(&self.starts, 8))[0] = self.text.used
         self.size += 1
         slot[0] = Slot(key, length, self.size)
-        if <size_t>self.size > (last >> 1 if self.shift < 50 else last >> 3):
+        if <size_t>self.size > (last >> 2 if self.shift > 64 - SMALL_BITS else last // 8 * 5):
             self._grow()
         return self.size - 1
 

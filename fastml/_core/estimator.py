@@ -90,7 +90,7 @@ class Estimator(BaseEstimator):
         return self._fitted_attribute in self.__dict__
 
     def _check_fitted(self) -> None:
-        if self._fitted_attribute not in self.__dict__:
+        if not self.__sklearn_is_fitted__():
             name = type(self).__name__
             raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 

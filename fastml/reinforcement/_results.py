@@ -32,6 +32,7 @@ class Solution:
     [[3.0, 4.0]]
     """
 
+    __module__ = "fastml.reinforcement"
     values: np.ndarray
     policy: np.ndarray
     error_bound: float
@@ -66,6 +67,7 @@ class Episodes:
     ([1.75], [1.0, 1.0, 1.0])
     """
 
+    __module__ = "fastml.reinforcement"
     states: np.ndarray
     actions: np.ndarray
     rewards: np.ndarray

@@ -41,6 +41,7 @@ def assert_same(name, options, texts, later):
         assert_array_equal(np.append(a.indptr, a.indices), np.append(b.indptr, b.indices))
         assert_allclose(a.data, b.data, 1e-6 if a.dtype == "f4" else 1e-13)
     assert found.vocabulary_ == expected.vocabulary_
+    assert (found.transform(later) != a).nnz == 0
     assert_array_equal(found.get_feature_names_out(), expected.get_feature_names_out())
     return found
 
@@ -104,6 +105,14 @@ def test_documents_come_in_any_form(tmp_path):
         found = model.inverse_transform(model.fit_transform(given))
         assert list(map(list, found)) == [["brûlée", "crème"], [], ["crème", "fraîche"]]
     assert model.transform([]).shape == (0, 3)
+
+
+def test_a_vocabulary_that_was_never_asked_for():
+    model = CountVectorizer().fit(["aa bb"]).fit(["bb cc"])
+    for twin in pickle.loads(pickle.dumps(model)), model.set_params(tokenizer=str.split):
+        assert twin.transform(["aa cc"]).toarray().tolist() == [[0, 1]]
+    assert model.vocabulary_ == {"bb": 0, "cc": 1}
+    assert model.set_params(tokenizer=None).fit(["dd"]).vocabulary_ == {"dd": 0}
 
 
 def test_a_subclass_may_change_the_terms():

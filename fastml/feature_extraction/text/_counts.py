@@ -2,8 +2,8 @@
 
 import numbers
 from collections.abc import Mapping
-from itertools import repeat
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +16,7 @@ from ..._core.parameters import check_flag, check_fraction, check_integer, refus
 from ..._core.rows import Csr, as_sparse, make_csr
 from ..._core.sparse import in_column_order
 from ._analysis import WORD_PATTERN, Analysis
+from ._vocabulary import Packed, Vocabulary, columns_of
 
 
 @kernel
@@ -85,14 +86,14 @@ class CountVectorizer(Analysis):
     ['be', 'not', 'or', 'to']
     """
 
-    _fitted_attribute = "vocabulary_"
+    _optional: ClassVar[tuple[str, ...]] = "vocabulary_", "_packed"
     max_df: Any
     min_df: Any
     max_features: int | None
     vocabulary: Any
     binary: bool
     dtype: Any
-    vocabulary_: dict[Any, int]
+    _packed: Packed
 
     def __init__(
         self,
@@ -131,11 +132,26 @@ class CountVectorizer(Analysis):
             )
         return found
 
-    def _vocabulary(self) -> dict[Any, int]:
+    @cached_property
+    def vocabulary_(self) -> dict[Any, int]:
+        """The column of each term. Once it has been asked for, it is what `transform` reads."""
+        self._check_fitted()
+        return self._packed.as_dict()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_packed" in vars(self) or "vocabulary_" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if (packed := state.pop("_packed", None)) and "vocabulary_" not in state:
+            state["vocabulary_"] = packed.as_dict()
+        return state
+
+    def _vocabulary(self) -> Vocabulary:
         if self.vocabulary is not None and not self.__sklearn_is_fitted__():
             return self._given_vocabulary()
         self._check_fitted()
-        return self.vocabulary_
+        return self.vocabulary_ if "vocabulary_" in vars(self) else self._packed
 
     def _limit(self, name: str, n_documents: int) -> float:
         if isinstance(given := getattr(self, name), numbers.Integral):
@@ -166,30 +182,16 @@ class CountVectorizer(Analysis):
         totals = totals[kept].astype(self.dtype if np.dtype(self.dtype).kind == "f" else np.int64)
         return kept[np.sort((-totals).argsort()[: self.max_features])]
 
-    def _rows(
-        self, documents: Any, vocabulary: dict[Any, int] | None
-    ) -> tuple[Csr, dict[Any, int]]:
+    def _rows(self, documents: Any, vocabulary: Vocabulary | None) -> tuple[Csr, Vocabulary]:
         """Return the counts as floats, and the vocabulary, which is found if it is None."""
         check_flag("binary", self.binary)
         counts, codes, indptr = (counter := self._count(documents)).arrays()
-        columns = np.full(counter.size, -1, np.int32)
         if vocabulary is None:
-            kept = self._choose(counter, counts, codes, len(indptr) - 1)
-            columns[kept], vocabulary = (
-                np.arange(len(kept)),
-                dict(zip(counter.terms(kept), range(len(kept)), strict=True)),
-            )
-        else:
-            seen = np.bincount(codes).nonzero()[0]
-            found = np.fromiter(
-                map(vocabulary.get, counter.terms(seen), repeat(-1)), np.int64, len(seen)
-            )
-            if found.max(initial=-1) >= len(vocabulary):
-                raise ValueError("vocabulary_ must number its terms from 0, with no gaps.")
-            columns[seen] = found
+            vocabulary = Packed.of(counter, self._choose(counter, counts, codes, len(indptr) - 1))
+        columns, width = columns_of(vocabulary, counter, codes)
         _renumber(columns, counts, codes, indptr)
         counts = np.ones(indptr[-1]) if self.binary else counts[: indptr[-1]]
-        rows = make_csr(counts, codes[: indptr[-1]], indptr, (len(indptr) - 1, len(vocabulary)))
+        rows = make_csr(counts, codes[: indptr[-1]], indptr, (len(indptr) - 1, width))
         return in_column_order(rows, self.n_jobs), vocabulary
 
     def _weighing(self, rows: Csr) -> dict[str, Any]:
@@ -202,9 +204,10 @@ class CountVectorizer(Analysis):
     def _learn(self, documents: Any) -> Csr:
         is_fixed = self.vocabulary is not None
         rows, vocabulary = self._rows(documents, self._given_vocabulary() if is_fixed else None)
-        self._become_fitted(
-            None, vocabulary_=vocabulary, fixed_vocabulary_=is_fixed, **self._weighing(rows)
-        )
+        if isinstance(vocabulary, Packed) and not vocabulary.is_worth_keeping():
+            vocabulary = vocabulary.as_dict()
+        found = {"_packed" if isinstance(vocabulary, Packed) else "vocabulary_": vocabulary}
+        self._become_fitted(None, fixed_vocabulary_=is_fixed, **found, **self._weighing(rows))
         return rows
 
     def fit(self, raw_documents: Any, y: Any = None) -> Self:
@@ -234,4 +237,5 @@ class CountVectorizer(Analysis):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the term of each column."""
         vocabulary = self._vocabulary()
+        vocabulary = vocabulary.as_dict() if isinstance(vocabulary, Packed) else vocabulary
         return np.fromiter(sorted(vocabulary, key=vocabulary.__getitem__), object, len(vocabulary))

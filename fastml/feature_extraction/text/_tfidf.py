@@ -139,7 +139,7 @@ class TfidfVectorizer(CountVectorizer):
     [[0.58, 0.0, 0.81], [0.58, 0.81, 0.0]]
     """
 
-    _optional = ("idf_",)
+    _optional = (*CountVectorizer._optional, "idf_")
 
     def __init__(
         self,

@@ -4,6 +4,7 @@ A document's tokens are written in UTF-8 with a space after each, so an n-gram i
 that. UTF-8 sorts as Python's strings do.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -64,6 +65,7 @@ cdef class Tally:
         free(self.counts.data)
         free(self.places.data)
 
+    @cython.final
     cdef inline int count(self, int32_t code) except -1:
         cdef size_t lacking
         if 8 * <size_t>code >= self.places.used:
@@ -119,6 +121,7 @@ cdef class AnyTerms(Tally):
         return np.array(sorted(codes.tolist(), key=list(self.code_of).__getitem__), np.int64)
 
 
+@cython.final
 cdef class Words(Tally):
     """Counts the n-grams of the default tokens that are not stop words."""
 
@@ -144,7 +147,7 @@ cdef class Words(Tally):
     cdef Py_ssize_t split(self, document) except -1:
         """Write the tokens and where each starts, and return their number."""
         cdef Py_ssize_t k, size = PyUnicode_GET_LENGTH(document)
-        cdef Py_ssize_t at = 0, n_letters = 0, n_tokens = 0, step
+        cdef Py_ssize_t at = 0, start = 0, n_letters = 0, n_tokens = 0, step, inside
         cdef int kind = PyUnicode_KIND(document)
         cdef const void* data = PyUnicode_DATA(document)
         cdef char* line = <char*>renew(&self.line, size * (kind + 1) + 2)
@@ -165,9 +168,11 @@ cdef class Words(Tally):
             is_token = (step == 0) & (n_letters > 1)
             line[at + step] = b" "
             n_tokens += is_token
-            at = at + step + is_token if (step != 0) | is_token else starts[n_tokens]
-            starts[n_tokens + (not is_token)] = at
-            n_letters = (n_letters + 1) * (step != 0)
+            inside = -<Py_ssize_t>(step != 0)
+            start += (at + 1 - start) & -<Py_ssize_t>is_token
+            at = (at + step) & inside | start & ~inside
+            starts[n_tokens] = start
+            n_letters = (n_letters + 1) & inside
         return n_tokens
 
     cdef Py_ssize_t count_tokens(self, Py_ssize_t n_tokens) except -1:
@@ -222,6 +227,17 @@ cdef class Words(Tally):
             own = self.term(codes[k])
             found.append(PyUnicode_DecodeUTF8(own.text, own.length, NULL))
         return found
+
+    def codes_of(self, Words other not None, const int64_t[::1] codes):
+        """Return the codes here of some terms of another counter, with -1 for the unknown."""
+        cdef int64_t[::1] out = np.empty(len(codes), np.int64)
+        cdef Py_ssize_t k
+        cdef uint64_t key
+        cdef Term own
+        for k in range(len(codes)):
+            own = other.term(codes[k])
+            out[k] = self.lexicon.slot_of(own.text, own.length, &key).code - 1
+        return out.base
 
     def in_order(self, const int64_t[::1] codes):
         """Return some codes, sorted by their terms: by eight bytes first, and then the ties."""
