@@ -187,21 +187,20 @@ class TableEncoder(TransformerMixin, Estimator):
         blank = list(compress(numeric, self.scale_ == np.inf))
         self._check_columns(schema._replace(kinds=vars(self).get("_column_kinds")))
         coded, matrix, schema = self._read(columns, schema, self.categories_, blank)
-        self._check_kinds(schema, matrix)
+        self._check_kinds(schema, numeric, matrix)
         for j, column in coded.items():
             levels = [*self.categories_[j], *self.infrequent_categories_[j][:100]]
             check_kinds(column.values, levels, column.title)
         return self._encode(coded, matrix)
 
-    def _check_kinds(self, schema: Schema, matrix: Matrix | None) -> None:
+    def _check_kinds(self, schema: Schema, numeric: list[int], matrix: Matrix | None) -> None:
         """Raise if a column has changed its kind, unless it has no values, now or in `fit`."""
         fitted, plain = vars(self).get("_column_kinds"), (NUMBER,) * schema.width
         if matrix is None or schema.kinds == fitted:
             return
-        numeric = [j for j in range(schema.width) if j not in self.categories_]
-        for j, values, scale in zip(numeric, matrix.rows.T, self.scale_, strict=True):
+        for j, values in zip(numeric, matrix.rows.T, strict=True):
             now, then = (schema.kinds or plain)[j], (fitted or plain)[j]
-            if now != then and scale < np.inf and not np.isnan(values).all():
+            if now != then and not np.isnan(values).all():
                 raise ValueError(
                     f"{column_title(schema, j)} holds {now}s, but held {then}s in fit."
                 )
