@@ -126,8 +126,9 @@ class RidgeCV(Regression):
         if not _is_tall(data):
             kept, coef_of = wide_residuals(data, columns := Columns.of(data), alphas)
             return kept**2 @ weights / n_rows, kept, columns.mean, coef_of
-        factor = factorise(data, data.scatter(), 0, _ALLOWED_ERROR)
-        spectrum, kept = Spectrum.of(factor), np.empty(shape if is_kept else (*shape[:2], 0))
+        # With the least penalty in the factor, dependent columns need no second pass.
+        factor = factorise(data, data.scatter(), least := float(alphas.min()), _ALLOWED_ERROR)
+        spectrum, kept = Spectrum.of(factor, least), np.empty(shape if is_kept else (*shape[:2], 0))
 
         def work(part: slice) -> np.ndarray:
             total = np.zeros(shape[:2])
@@ -174,14 +175,17 @@ class RidgeCV(Regression):
         self, data: Data, sums: Sums | None, picks: Any, alphas: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the weights for each alpha on some rows, and their mean."""
-        factor = sums and by_cholesky(sums.scatter(), data.rows.shape[1], 0)
+        least = float(alphas.min())
+        factor = sums and by_cholesky(sums.scatter(), data.rows.shape[1], least)
         if not factor or factor.error > _ALLOWED_ERROR:
             data = data._replace(weights=weights_in(picks, data.weights, len(data.targets)))
             if not is_narrow(data.rows):
                 fits = [least_squares(data, alpha, False, _TOL, None) for alpha in alphas.tolist()]
                 return np.array([fit.weights.T for fit in fits]), fits[0].mean
-            factor = factorise(data, sums.scatter() if sums else data.scatter(), 0, _ALLOWED_ERROR)
-        return Spectrum.of(factor).coefs(alphas), factor.scatter.mean
+            factor = factorise(
+                data, sums.scatter() if sums else data.scatter(), least, _ALLOWED_ERROR
+            )
+        return Spectrum.of(factor, least).coefs(alphas), factor.scatter.mean
 
     def _fold_scores(self, data: Data, alphas: np.ndarray, fold: Fold, sums: Any) -> np.ndarray:
         (coefs, mean), width, test = (

@@ -39,7 +39,8 @@ class Spectrum(NamedTuple):
     pulls: np.ndarray
 
     @staticmethod
-    def of(factor: Factor) -> "Spectrum":
+    def of(factor: Factor, ridge: float) -> "Spectrum":
+        """Return the spectrum, given a factor of the scatter plus `ridge`."""
         if not len(factor.root):
             return Spectrum(
                 np.zeros((1, factor.root.shape[1])),
@@ -51,7 +52,7 @@ class Spectrum(NamedTuple):
         left, values, right = svd(factor.root[:, order], full_matrices=False, check_finite=False)
         return Spectrum(
             np.ascontiguousarray(right[:, order.argsort()]),
-            values**2,
+            values**2 - ridge,
             factor.reduced.T @ left * values,
         )
 

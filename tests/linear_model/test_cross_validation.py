@@ -62,6 +62,16 @@ def test_ridge_is_scikit_learns(shape, store, is_weighted, options):
         )
 
 
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize("alphas", [ALPHAS, [1e-6, 3]])
+def test_ridge_on_dependent_columns(cv, alphas):
+    X, y, _ = task(130, 4)
+    X = np.c_[X, np.eye(3)[np.arange(130) % 3], np.ones(130)]
+    ours, theirs = (kind(alphas, cv=cv).fit(X, y) for kind in (RidgeCV, linear_model.RidgeCV))
+    assert_same(ours, theirs, "alpha_ best_score_", 1e-6)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_left_out_errors_on_hard_columns(shape):
     X, y, _ = task(*shape)
