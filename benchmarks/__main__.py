@@ -61,9 +61,10 @@ def _measure(libraries, suites, name):
         "hardware": f"{cpu['count']} cores of {cpu['brand_raw']} ({vectors})",
         "versions": ", ".join(f"{p} {metadata.version(p)}" for p in packages),
         "entries": [
-            {"seconds": entry["stats"]["min"], **entry["extra_info"]}
+            {"seconds": entry["stats"]["min"], **info}
             for run in runs
             for entry in run["benchmarks"]
+            for info in entry["extra_info"].get("entries", [entry["extra_info"]])
         ],
     }
 

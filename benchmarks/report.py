@@ -87,13 +87,34 @@ def _figures_table(entries):
     return _markdown(header, [[e["case"], *e["figures"].values()] for e in entries])
 
 
+def _latency_table(entries):
+    """Each entry has microseconds by the name of a column."""
+    rows, columns = [], list(entries[0]["times"])
+    for case, own in _group(entries, "case").items():
+        times = [[entry["times"][name] for entry in own] for name in columns]
+        agreement = " / ".join(f"{entry['agreement']:.1%}" for entry in own)
+        rows.append([case, *map(_latency_cell, times), agreement])
+    names = " / ".join(_group(entries, "library"))
+    legend = f"Each cell: microseconds for {names}, and the ratio to the faster peer."
+    return legend + "\n\n" + _markdown(["Case", *columns, "Answers as scikit-learn's"], rows)
+
+
+def _latency_cell(times):
+    ours, *theirs = times
+    text = " / ".join(f"{time:,.0f}" if time >= 100 else f"{time:.3g}" for time in times)
+    return f"{text} **{min(theirs) / ours:.1f}x**" if theirs else text
+
+
 def sections(entries):
     """Return each table by its title."""
     makers = {"Scaling": _scaling_table, "First calls": _first_calls_table}
-    return {
-        title: (_figures_table if "figures" in own[0] else makers.get(title, _race_table))(own)
-        for title, own in _group(entries, "table").items()
-    }
+    by_key = {"figures": _figures_table, "times": _latency_table}
+
+    def table(title, own):
+        maker = next((by_key[key] for key in by_key if key in own[0]), _race_table)
+        return makers.get(title, maker)(own)
+
+    return {title: table(title, own) for title, own in _group(entries, "table").items()}
 
 
 def joined(sections):

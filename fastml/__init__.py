@@ -3,7 +3,7 @@
 from ._lazy import lazy_exports
 
 __version__ = "0.1.0"
-__all__ = [
+FAMILIES = [
     "cluster",
     "decomposition",
     "ensemble",
@@ -21,4 +21,10 @@ __all__ = [
     "svm",
     "tree",
 ]
-__getattr__, __dir__ = lazy_exports(__name__, {name: name for name in __all__})
+_HOMES = {name: name for name in [*FAMILIES, "embed"]} | {
+    "from_sklearn": "_conversion.convert",
+    "load": "_persistence.files",
+    "save": "_persistence.files",
+}
+__all__ = sorted(_HOMES)
+__getattr__, __dir__ = lazy_exports(__name__, _HOMES)

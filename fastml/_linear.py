@@ -11,6 +11,7 @@ from ._core.estimator import Estimator, in_chosen_interface
 from ._core.inputs import read_matrix
 from ._core.rows import as_dense
 from ._core.sparse import is_sparse
+from ._core.staging.shortcuts import shortcut
 from ._linalg.scoring import BEST, SCORES, linear_model, score
 
 
@@ -45,6 +46,7 @@ class LinearModel(Estimator):
 class LinearRegressor(RegressorMixin, LinearModel):
     """Base class."""
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return `X @ coef_.T + intercept_`.
 
@@ -65,6 +67,7 @@ class LinearClassifier(Classifier, LinearModel):
 
     classes_: np.ndarray
 
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's score, or of two classes the second's.
 
@@ -79,6 +82,7 @@ class LinearClassifier(Classifier, LinearModel):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the highest score.
 

@@ -1,12 +1,15 @@
+import contextlib
 import inspect
 import os
 import subprocess
 import sys
 import textwrap
+from unittest import mock
 
 import numpy as np
 
 import fastml
+from fastml._core.estimator import Estimator
 
 SMALL = {"random_state": 0, "n_estimators": 7}
 
@@ -96,3 +99,10 @@ AWKWARD_KINDS = [
     "tight clusters",
     "mostly one row",
 ]
+
+
+@contextlib.contextmanager
+def general_route():
+    """Let no call take a shortcut."""
+    with mock.patch.object(Estimator, "_routes", property(lambda _: None)):
+        yield

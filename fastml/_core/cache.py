@@ -9,6 +9,7 @@ import functools
 import hashlib
 import pickle
 import sys
+import tempfile
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,16 @@ def cache_folders() -> list[Path]:
         return [Path(config.CACHE_DIR) / "fastml"]
     personal = AppDirs("fastml", appauthor=False).user_cache_dir
     return [PACKAGE / "__pycache__", Path(personal)]
+
+
+def writable_folder() -> Path | None:
+    """Return the folder that new kernels go to, if there is one."""
+    for folder in cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 @functools.cache

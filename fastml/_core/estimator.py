@@ -15,6 +15,7 @@ from .inputs import Matrix, check_values, read_matrix, read_unscanned, read_with
 from .parameters import check_jobs, refuse
 from .rows import Rows
 from .schema import Schema, check_schema
+from .staging._routes import Routes
 
 FORMAT_VERSION = 1
 
@@ -75,12 +76,14 @@ class Estimator(BaseEstimator):
     _needs_tidy_rows: ClassVar[bool] = True
     # Whether its passes take `Stored` data.
     _streams: ClassVar[bool] = False
+    # The programs of `staging.shortcuts`. They are derived, and never saved.
+    _routes: Routes | None = None
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the `locals()` of `__init__` as the parameters, unchanged."""
         for name, value in arguments.items():
             if name != "self":
-                setattr(self, name, value)
+                object.__setattr__(self, name, value)
 
     def _model_width(self) -> int:
         """Return the number of features that the fitted arrays have."""
@@ -140,16 +143,18 @@ class Estimator(BaseEstimator):
     def _become_fitted(self, schema: Schema | None, **attributes: Any) -> Self:
         """Replace all fitted state in one step, which Ctrl-C cannot cut in two."""
         state = {name: value for name, value in vars(self).items() if name not in self._optional}
-        self.__dict__ = state | column_attributes(schema) | attributes
+        self.__dict__ = state | column_attributes(schema) | attributes | {"_routes": Routes()}
         return self
 
     def _update(self, **attributes: Any) -> Self:
         """Replace some fitted state in one step."""
-        self.__dict__ = self.__dict__ | attributes
+        # A program would not repay its making, if updates and predictions take turns.
+        self.__dict__ = self.__dict__ | attributes | {"_routes": Routes(n_skipped=1)}
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+        state = {name: own for name, own in super().__getstate__().items() if name != "_routes"}
+        return state | {"_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(check_version(state))
+        super().__setstate__(check_version(state) | {"_routes": Routes()})

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import simd
 from .blocks import in_steps, map_rows
-from .jit import generic, kernel
+from .jit import generic, inline, kernel
 from .memory import frozen
 from .storage import Stored
 
@@ -109,14 +109,22 @@ def to_scipy(rows: Csr) -> Any:
     return csr_array(parts, shape=rows.shape)
 
 
+@inline
+def compress_row(
+    dense: np.ndarray, i: int, count: int, data: np.ndarray, indices: np.ndarray
+) -> int:
+    """Write the entries of row `i` after `count` others, and return how many there are then."""
+    for j in range(dense.shape[1]):
+        data[simd.natural(count)], indices[count] = dense[i, j], j
+        count += dense[i, j] != 0
+    return count
+
+
 @kernel
 def _compress(dense: np.ndarray, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray) -> None:
     count = indptr[0] = 0
     for i in range(len(dense)):
-        for j in range(dense.shape[1]):
-            data[simd.natural(count)], indices[count] = dense[i, j], j
-            count += dense[i, j] != 0
-        indptr[i + 1] = count
+        count = indptr[i + 1] = compress_row(dense, i, count, data, indices)
 
 
 def as_sparse(rows: Rows) -> Csr:

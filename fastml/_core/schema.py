@@ -33,6 +33,11 @@ def _listing(title: str, names: set[str]) -> str:
     return title + "".join(f"\n- {name}" for name in shown) + "\n" if names else ""
 
 
+def unnamed_warning(model: str) -> str:
+    """Return scikit-learn's words for an array that is given to a model of a table."""
+    return f"X does not have valid feature names, but {model} was fitted with feature names"
+
+
 def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
     """Raise unless the columns `seen` are those that `model` was fitted on."""
     if seen.names and fitted.names and seen.names != fitted.names:
@@ -56,8 +61,7 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
                 name = seen.names[j] if seen.names else j
                 raise ValueError(f"Column {name!r} of X holds {now}s, but held {then}s in fit.")
     if fitted.names and not seen.names:
-        message = f"X does not have valid feature names, but {model} was fitted with"
-        warnings.warn(f"{message} feature names", UserWarning, stacklevel=6)
+        warnings.warn(unnamed_warning(model), UserWarning, stacklevel=7)
     elif seen.names and not fitted.names:
         message = f"X has feature names, but {model} was fitted without feature names"
-        warnings.warn(message, UserWarning, stacklevel=6)
+        warnings.warn(message, UserWarning, stacklevel=7)

@@ -55,9 +55,13 @@ class KdTree(NamedTuple):
         is_rough = isinstance(self.totals, RoughTotals)
         return n_leaves * leaf_cost + n_points * (20 + is_rough * (30 + len(self.columns)))
 
+    def query_cost(self, k: int) -> float:
+        """Return rough nanoseconds for one query."""
+        return self.cost(min(2 ** len(self.points), len(self.starts)), 2 * k)
+
     def blocks(self, n_queries: int, k: int) -> list[slice]:
         """Return blocks of queries: large, so that their leaves overlap when sorted."""
-        cost = self.cost(min(2 ** len(self.points), len(self.starts)), 2 * k)
+        cost = self.query_cost(k)
         at_least = min(n_queries // 16 + 1, 2**14)
         return split(n_queries, cost, at_least=at_least, at_most=2**19 // (k + 8) + 1)
 

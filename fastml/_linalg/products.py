@@ -44,7 +44,8 @@ def row_dot(rows: np.ndarray, i: int, origin: np.ndarray, vector: np.ndarray) ->
     """Return row `i` times `vector`. Sparse rows ignore `origin`."""
     totals = simd.broadcast(0.0, _LANES)
     for j in range(0, rows.shape[1], _LANES):
-        totals = simd.fma(_values(rows, i, j, origin), simd.load_within(vector, j, _LANES), totals)
+        factors = simd.convert(simd.load_within(vector, j, _LANES), np.float64)
+        totals = simd.fma(_values(rows, i, j, origin), factors, totals)
     return simd.lane_sum(totals)
 
 

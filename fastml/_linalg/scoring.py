@@ -27,6 +27,8 @@ Model: TypeAlias = Any
 # What to make of scores that are logarithms: themselves, their shares, the logarithms of those,
 # the logarithm of their total, or the place of the highest.
 SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
+# Up to so many scores, or rows, turning does not pay.
+FEW_SCORES, FEW_ROWS = 2, 4
 _LANES = 16
 _MOST_KEPT = 8
 _TO_HALVINGS = -1 / np.log(2)
@@ -99,7 +101,7 @@ def linear_model(
     if origin is None or isinstance(rows, Csr):
         offsets = offsets if origin is None else offsets - (weights * origin).sum(axis=1)
         origin = np.zeros(0 if isinstance(rows, Csr) else rows.shape[1])
-    kind: Any = Linear if len(weights) > 2 and rows.shape[0] > 4 else RowWise
+    kind: Any = Linear if len(weights) > FEW_SCORES and rows.shape[0] > FEW_ROWS else RowWise
     if isinstance(rows, Csr):
         repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
         kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)

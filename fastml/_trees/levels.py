@@ -16,6 +16,8 @@ FEW = 32
 # Of more, those with fewer rows are pooled, and so are all past the most frequent.
 RARE = 10
 MOST = 254
+# The most rows, and the most columns, of a table.
+MOST_ROWS = 2**30
 
 
 def choose_levels(values: list[Any], counts: np.ndarray) -> np.ndarray:

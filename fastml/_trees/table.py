@@ -10,10 +10,8 @@ from .._core.inputs import read_with_gaps
 from .._core.rows import Rows, take
 from .._core.schema import NUMBER, Schema
 from .._core.targets import read_weights
-from .levels import choose_levels, coders_of
+from .levels import MOST_ROWS, choose_levels, coders_of
 from .ranking import Ranking, rank
-
-MOST_ROWS = 2**30
 
 
 class Table:

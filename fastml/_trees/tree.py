@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import xlogy
 
 from .._core.memory import frozen, require_memory
 from . import grove as groves
@@ -12,6 +10,8 @@ from ._nodes import pack, sum_up, unpack, weak_branches
 from .predictor import Predictor, Query
 
 _FEW_LEAVES = 8
+# Counts the edits of fitted trees, so that an ensemble need not look at each of its own.
+TREE_EDITS = np.zeros(1, np.int64)
 
 
 def _narrowest(amounts: np.ndarray) -> np.ndarray:
@@ -123,6 +123,8 @@ class Tree:
 
     def _derive(self, records: np.ndarray, values: np.ndarray, branches: np.ndarray) -> None:
         """Fill in the values and impurities of branches."""
+        from scipy.special import xlogy
+
         weights = records["weight"][:, None]
         origin = self._grove.values[0] * (self._criterion == "squared_error")
         totals = (values - origin) * weights
@@ -229,8 +231,10 @@ class Tree:
     def _nodes_behind(self, exits: np.ndarray) -> np.ndarray:
         return self._unpack()[1][exits].astype(np.intp)
 
-    def _paths(self, leaves: np.ndarray) -> csr_array:
+    def _paths(self, leaves: np.ndarray) -> Any:
         """Return which nodes lie on the way to each of `leaves`."""
+        from scipy.sparse import csr_array
+
         records = self._unpack()[0]
         parents, branches = np.full(len(records), -1), np.flatnonzero(records["left"] >= 0)
         parents[records["left"][branches]] = parents[records["right"][branches]] = branches
@@ -242,3 +246,11 @@ class Tree:
             places, nodes = places[nodes > 0] - 1, parents[nodes[nodes > 0]]
         shape = len(leaves), len(records)
         return csr_array((np.ones(len(indices), np.intp), indices, indptr), shape)
+
+
+def checked_tree(model: Any) -> Tree:
+    """Return a model's `tree_`, which users may have replaced."""
+    model._check_fitted()
+    if not isinstance(model.tree_, Tree) or model.tree_.n_features != model._width:
+        raise ValueError(f"tree_ must be a fastml Tree of {model._width} features.")
+    return model.tree_

@@ -22,6 +22,7 @@ from .._core.parameters import (
 from .._core.progress import Progress
 from .._core.rows import Csr, as_dense, to_scipy
 from .._core.schema import Schema
+from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_weights
 from .._distance.metrics import SLACK, Euclidean
 from .._distance.pairwise import pairwise
@@ -43,6 +44,7 @@ class _Outcome(NamedTuple):
     n_used: int
 
 
+@shortcut_transform
 class KMeans(
     CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator
 ):
@@ -257,6 +259,7 @@ class KMeans(
         """Fit as `fit` does, and return `transform(X)`."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's nearest centre.
 

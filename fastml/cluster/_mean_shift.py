@@ -20,6 +20,7 @@ from .._core.parameters import (
 )
 from .._core.progress import Progress
 from .._core.rows import as_dense, dense_only
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_weights
 from .._distance.kernels import Bell, Flat, rate_of
 from .._distance.search import nearest
@@ -194,6 +195,7 @@ class MeanShift(CallbackSupportMixin, ClusterMixin, Estimator):
         """Fit as `fit` does, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's nearest centre.
 

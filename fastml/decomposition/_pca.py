@@ -13,16 +13,19 @@ from .._core.estimator import Estimator, whole_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import check_choice, check_flag, check_integer, check_real, refuse
 from .._core.rows import Csr, Rows, as_dense, row_window
+from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.factor import Data
 from .._linalg.moments import is_narrow, row_powers
 from .._linalg.products import linear_scores
 from .._linalg.scoring import SCORES, linear_model, score
 from .._linalg.turned import EQUAL
 from ._axes import Axes, Seen, axes_of, principal_axes, with_chunk
+from ._plans import whitening
 
 _SOLVERS = "auto", "full", "covariance_eigh", "arpack", "randomized"
 
 
+@shortcut_transform
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Principal component analysis. It is never randomised, and takes sparse X.
 
@@ -205,8 +208,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         coordinates : ndarray of shape (n_samples, n_components)
         """
-        rows, sizes = self._read_query(X), self._deviations()
-        scales = 1 / np.where(sizes > 0, sizes, np.inf) if self.whiten else None
+        rows, scales = self._read_query(X), whitening(self)
         return self._project(rows, scales, np.promote_types(rows.dtype, self.components_.dtype))
 
     def inverse_transform(self, X: Any) -> np.ndarray:

@@ -21,13 +21,18 @@ from .._core.accuracy import Classifier
 from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_choice, check_fraction, check_integer, check_verbosity
 from .._core.progress import Progress
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_value_column
 from .._core.threads import thread_count
 from .._trees.estimator import logarithms
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
-from ._base import Memo
 from ._committee import Committee
 from ._foreign import check_member
+from ._members import (
+    Memo,
+    joined,
+    member_weights,
+)
 from ._reweighing import demote_right, weighted_error, weighted_medians
 from ._sampling import draw_by_weight
 from ._trainers import ForeignTrainer, Share, Trainer, TreeTrainer, drawn_share, is_our_tree
@@ -76,9 +81,6 @@ class AdaBoost(Committee):
             return self._default_member()
         return clone(check_member("estimator", self.estimator, get_tags(self).estimator_type))
 
-    def _member_weights(self) -> np.ndarray:
-        return np.asarray(self.estimator_weights_[: len(self.estimators_)], np.float64)
-
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit members in turn, until one is perfect or no better than chance.
@@ -112,7 +114,7 @@ class AdaBoost(Committee):
             fixed = trainer.attributes | column_attributes(data.schema) | {"estimator_": template}
             fixed |= {} if classes is None else {"classes_": classes, "n_classes_": len(classes)}
             attributes = self._run(trainer, goal, data.weights, random, fixed, whole)
-        self._become_fitted(data.schema, **attributes)._joined()
+        joined(self._become_fitted(data.schema, **attributes))
         return self
 
     def _run(
@@ -217,12 +219,6 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         classes, codes = read_label_column(y, n_rows)
         return codes.astype(np.float64), classes
 
-    def _member_classes(self) -> Any:
-        return self.classes_
-
-    def _votes(self) -> bool:
-        return True
-
     def _boost(
         self, trainer: Trainer, y: np.ndarray, n_classes: int, weights: np.ndarray, random: Any
     ) -> _Round:
@@ -253,6 +249,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
             return softmax(np.c_[-scores, scores] / 2, axis=1)
         return softmax(scores / max(scores.shape[1] - 1, 1), axis=1)
 
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return each class's weighted votes, less its share of those for the others.
 
@@ -264,8 +261,9 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         -------
         scores : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
         """
-        return self._decide(self._answers(X), self._member_weights().sum())
+        return self._decide(self._answers(X), member_weights(self).sum())
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the most weighted votes.
 
@@ -280,6 +278,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         chosen = self._answers(X).argmax(axis=1)
         return self.classes_[chosen]
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the softmax of the decision values, scaled as in SAMME.
 
@@ -301,7 +300,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         """Yield what `decision_function` would return after each member."""
         self._check_fitted()
         yield from map(
-            self._decide, accumulate(self._each_answer(X)), self._member_weights().cumsum()
+            self._decide, accumulate(self._each_answer(X)), member_weights(self).cumsum()
         )
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
@@ -341,7 +340,6 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
     """
 
     _measure = r2_score
-    _keeps_apart = True
     loss: str
 
     def __init__(
@@ -382,6 +380,7 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         weights *= np.exp(weight * (losses - losses.max()))
         return _Round(member, weight, error)
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the weighted median of the members' predictions.
 
@@ -393,10 +392,10 @@ class AdaBoostRegressor(RegressorMixin, AdaBoost):
         -------
         values : ndarray of shape (n_samples,)
         """
-        return weighted_medians(self._answers(X), self._member_weights(), self.n_jobs)
+        return weighted_medians(self._answers(X), member_weights(self), self.n_jobs)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each member."""
-        found, weights = self._answers(X), self._member_weights()
+        found, weights = self._answers(X), member_weights(self)
         for count in range(1, len(weights) + 1):
             yield weighted_medians(found, weights[:count], self.n_jobs)

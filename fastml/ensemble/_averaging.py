@@ -13,13 +13,19 @@ from .._core.accuracy import Classifier
 from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_flag, check_integer, check_verbosity
 from .._core.progress import Progress
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_labels, read_value_column, read_values
 from .._trees.estimator import class_attributes, likeliest, logarithms, shares_by_output
 from .._trees.ranking import Ranking
 from .._trees.table import Shared
-from ._base import Memo
 from ._committee import Committee, Data
 from ._foreign import SEEDS
+from ._members import (
+    Memo,
+    joined,
+    member_features,
+    takes_votes,
+)
 from ._sampling import Sampler
 from ._trainers import ForeignTrainer, Share, Trainer, TreeTrainer, drawn_share, is_our_tree
 
@@ -110,7 +116,7 @@ class Averaging(Committee):
         if self.n_estimators == n_kept:
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, UserWarning, stacklevel=5)
-        return list(zip(self.estimators_, self._member_features(), strict=True))
+        return list(zip(self.estimators_, member_features(self), strict=True))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, parameters: dict[str, Any]) -> Self:
         self._check_parameters()
@@ -161,14 +167,14 @@ class Averaging(Committee):
             means = self._oob_means(trainer, sampler, members, seeds)
             weights = np.where(np.isnan(means[:, 0]), 0, data.weights)
             attributes |= self._oob_attributes(means, goal, weights)
-        self._become_fitted(data.schema, **attributes)._joined()
+        joined(self._become_fitted(data.schema, **attributes))
         return self
 
     def _oob_means(
         self, trainer: Trainer, sampler: Sampler, members: list[Any], seeds: np.ndarray
     ) -> np.ndarray:
         """Return each row's mean answer from the members that did not draw it, or NaN."""
-        counts, sums, votes = np.zeros(sampler.n_rows), None, self._votes()
+        counts, sums, votes = np.zeros(sampler.n_rows), None, takes_votes(self)
 
         def answer(task: Any) -> tuple[np.ndarray, np.ndarray | None]:
             (member, features), seed = task
@@ -232,15 +238,13 @@ class AveragingClassifier(Classifier, Averaging):
         labels, column = read_label_column(y, n_rows)
         return Goal(column, {"classes_": labels, "n_classes_": len(labels)})
 
-    def _member_classes(self) -> Any:
-        return self.classes_ if isinstance(self.classes_, list) else np.arange(len(self.classes_))
-
     def _oob_attributes(self, means: np.ndarray, goal: Goal, weights: np.ndarray) -> dict[str, Any]:
         if goal.y.ndim == 2:
             means = means.reshape(*goal.y.shape, -1).transpose(0, 2, 1)
         score = self._score_out_of_bag(_accuracy, goal.y, means.argmax(axis=1), weights)
         return {"oob_decision_function_": means, "oob_score_": score}
 
+    @shortcut
     def predict_proba(self, X: Any) -> Any:
         """Return the members' mean probability of each class, or their shares of votes.
 
@@ -258,6 +262,7 @@ class AveragingClassifier(Classifier, Averaging):
         """Return the logarithm of `predict_proba(X)`."""
         return logarithms(self.predict_proba(X))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class to which `predict_proba` gives most.
 
@@ -289,6 +294,7 @@ class AveragingRegressor(RegressorMixin, Averaging):
         score = self._score_out_of_bag(r2_score, goal.y, means, weights)
         return {"oob_prediction_": means, "oob_score_": score}
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of the members' predictions.
 

@@ -13,10 +13,15 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from .._core.parameters import check_flag, check_fraction, check_integer, refuse
+from .._core.staging.shortcuts import shortcut
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from . import _foreign as foreign
 from ._averaging import Averaging, AveragingClassifier, AveragingRegressor, Goal, share_of
 from ._committee import Data
+from ._members import (
+    member_classes,
+    member_features,
+)
 from ._routing import route, router_of
 from ._sampling import Sampler, count_draws, row_sampler, seeded
 from ._trainers import Trainer
@@ -89,11 +94,6 @@ class Bagging(Averaging):
         every = np.arange(data.schema.width if data.schema else 0)
         return {"estimators_features_": [every if own is None else own for own in features]}
 
-    def _member_features(self) -> list[np.ndarray | None]:
-        every = np.arange(self._width or 0).tobytes()
-        listed = (np.asarray(own, np.intp) for own in self.estimators_features_)
-        return [None if own.tobytes() == every else own for own in listed]
-
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit the members.
@@ -165,6 +165,7 @@ class BaggingClassifier(AveragingClassifier, Bagging):
     _tree_class = DecisionTreeClassifier
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the mean of the members' decision values.
 
@@ -176,8 +177,8 @@ class BaggingClassifier(AveragingClassifier, Bagging):
         -------
         scores : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
         """
-        X, classes = self._read_for_members(X), self._member_classes()
-        members = zip(self.estimators_, self._member_features(), strict=True)
+        X, classes = self._read_for_members(X), member_classes(self)
+        members = zip(self.estimators_, member_features(self), strict=True)
         each = (foreign.decisions(m, foreign.pick_columns(X, own), classes) for m, own in members)
         return sum(each, next(each)) / len(self.estimators_)
 

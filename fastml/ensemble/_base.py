@@ -1,26 +1,12 @@
 """What the ensembles share: state that is derived from their members, and never saved."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from sklearn.callback import CallbackSupportMixin
 
 from .._core.schema import Schema
 from .._trees.estimator import TreeModel
-
-
-class Memo:
-    """Something derived from fitted state, and made again when that state is replaced."""
-
-    def __init__(self) -> None:
-        self._entry: tuple[Sequence[Any], Any, Any] | None = None
-
-    def get(self, sources: Sequence[Any], settings: Any, make: Callable[[], Any]) -> Any:
-        """Return what `make` gave, if `sources` are the same objects and `settings` are equal."""
-        entry = self._entry
-        if entry is None or entry[1] != settings or [*map(id, entry[0])] != [*map(id, sources)]:
-            entry = self._entry = sources, settings, make()
-        return entry[2]
+from ._members import Memo
 
 
 class Ensemble(CallbackSupportMixin, TreeModel):

@@ -9,13 +9,16 @@ from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
 from .._core.estimator import in_chosen_interface
-from .._core.parameters import check_choice
 from .._core.targets import weigh_classes
 from .._trees.bins import check_bins
 from .._trees.ranking import Ranking, rank
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ._averaging import Averaging, AveragingClassifier, AveragingRegressor, Goal, share_of
 from ._committee import Data
+from ._members import (
+    joined,
+    takes_votes,
+)
 from ._sampling import Sampler, count_draws, row_sampler
 from ._trainers import Share, Trainer
 
@@ -100,9 +103,9 @@ class Forest(MultiOutputMixin, Averaging):
         -------
         leaves : ndarray of shape (n_samples, n_estimators)
         """
-        if (joined := self._joined()) is None:
+        if (trees := joined(self)) is None:
             return np.column_stack([member.apply(X) for member in self.estimators_])
-        leaves = joined.exits(self._read_rows(X), self.n_jobs)
+        leaves = trees.exits(self._read_rows(X), self.n_jobs)
         for exits, member in zip(leaves.T, self.estimators_, strict=True):
             exits[:] = member.tree_._nodes_behind(exits)
         return leaves
@@ -210,10 +213,7 @@ class RandomForestClassifier(AveragingClassifier, Forest):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._votes()
-
-    def _votes(self) -> bool:
-        return check_choice("voting", self.voting, ("soft", "hard")) == "hard"
+        takes_votes(self)
 
     def _weigh(self, goal: Goal, weights: np.ndarray, is_drawn: bool) -> np.ndarray:
         rule, classes = self.class_weight, goal.attributes["classes_"]

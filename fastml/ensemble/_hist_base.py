@@ -31,9 +31,10 @@ from .._trees.estimator import table_attributes
 from .._trees.limits import Limits, check_interactions, check_limit, check_signs
 from .._trees.predictor import Predictor, Query
 from .._trees.table import Shared, Table
-from ._base import Ensemble, Memo
+from ._base import Ensemble
 from ._boosting import Boosting, Rows, Settings
 from ._losses import best_constant
+from ._members import Memo
 
 # With more rows than this, stopping is early by default. A scorer sees at most so many.
 _MANY_ROWS = 10_000
@@ -132,9 +133,11 @@ class HistGradientBoosting(Ensemble):
 
     def _with(self, attributes: dict[str, Any]) -> Self:
         model = object.__new__(type(self))
-        model.__dict__ = {
-            k: v for k, v in vars(self).items() if k not in self._optional
-        } | attributes
+        model.__dict__ = (
+            {k: v for k, v in vars(self).items() if k not in self._optional}
+            | attributes
+            | {"_routes": None}
+        )
         return model
 
     def _course(

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from .._core.accuracy import Classifier
 from .._core.parameters import check_choice
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, weigh_classes
 from ._hist_base import HistGradientBoosting, Task
 from ._losses import Binomial, Multinomial
@@ -133,6 +134,7 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
     def _choose(self, raw: np.ndarray) -> np.ndarray:
         return self._labels(raw[:, 0] > 0 if raw.shape[1] == 1 else raw.argmax(axis=1))
 
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds of the second class, or the score of each of more classes.
 
@@ -146,6 +148,7 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
         """
         return _scores(self._raw(X))
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class.
 
@@ -159,6 +162,7 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
         """
         return _probabilities(self._raw(X))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class.
 

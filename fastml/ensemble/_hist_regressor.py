@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._core.parameters import check_choice, check_fraction, refuse
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_column
 from ._hist_base import HistGradientBoosting, Task
 from ._losses import Gamma, Pinball, Poisson, SquaredError
@@ -92,6 +93,7 @@ class HistGradientBoostingRegressor(RegressorMixin, HistGradientBoosting):
     def _values(self, raw: np.ndarray) -> np.ndarray:
         return np.exp(raw[:, 0]) if self._is_logarithmic else raw[:, 0]
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the predicted value of each row.
 

@@ -15,6 +15,7 @@ from .._core.schema import Schema
 from .._trees.estimator import TreeModel
 from .._trees.table import Shared
 from . import _foreign as foreign
+from ._members import is_dropped
 from ._routing import route, router_of
 
 
@@ -31,10 +32,6 @@ class Errand(NamedTuple):
 def _takes_shared(member: Any) -> bool:
     # A subclass's own fit might not know what to do with it.
     return isinstance(member, TreeModel) and type(member).fit.__module__.startswith("fastml.")
-
-
-def _is_dropped(member: Any) -> bool:
-    return isinstance(member, str) and member == "drop"
 
 
 def _run(errand: Errand) -> Any:
@@ -66,7 +63,7 @@ class Panel(TransformerMixin, Estimator):
         return list(pairs) if are_pairs and all(isinstance(p[0], str) for p in pairs) else []
 
     def _members(self) -> dict[str, Any]:
-        return {name: member for name, member in self._pairs() if not _is_dropped(member)}
+        return {name: member for name, member in self._pairs() if not is_dropped(member)}
 
     @property
     def named_estimators(self) -> Bunch:
@@ -143,7 +140,7 @@ class Panel(TransformerMixin, Estimator):
 
     def _fitted_names(self) -> list[str]:
         self._check_fitted()
-        return [name for name, member in self.named_estimators_.items() if not _is_dropped(member)]
+        return [name for name, member in self.named_estimators_.items() if not is_dropped(member)]
 
     def _input_names(self, input_features: Any) -> list[str]:
         """Return the names of the columns of X, having checked any that are given."""

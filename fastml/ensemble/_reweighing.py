@@ -1,10 +1,15 @@
 """The passes over rows that AdaBoost makes."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from .._core import simd
 from .._core.blocks import map_rows
-from .._core.jit import kernel
+from .._core.jit import inline, kernel
+from .._core.memory import frozen
+from .._core.staging.parking import viewed
+from .._core.staging.plan import Stage
 
 _LANES = 16
 
@@ -52,3 +57,34 @@ def weighted_medians(found: np.ndarray, weights: np.ndarray, n_jobs: int | None)
 
     map_rows(work, len(found), 50 + 8 * len(weights), n_jobs)
     return medians
+
+
+class Medians(NamedTuple):
+    """The weight of each column."""
+
+    weights: np.ndarray
+
+
+@inline
+def _take_medians(model: Medians, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    order = space[0]
+    for i in range(len(rows)):
+        # Counting ranks has no branches to mispredict.
+        for k in range(rows.shape[1]):
+            rank = 0
+            for at in range(0, rows.shape[1], _LANES):
+                others = simd.load_within(rows, (i, at), _LANES)
+                earlier = simd.low_bits(k - at + 1) >> 1 if k >= at else 0
+                below = simd.bits(others < rows[i, k]) | simd.bits(others <= rows[i, k]) & earlier
+                rank += simd.count_bits(below & simd.low_bits(rows.shape[1] - at))
+            order[0, rank] = k
+        _pick_medians(rows[i : i + 1], order, model.weights, viewed(out[i], (1,)))
+    return 0
+
+
+def medians(weights: np.ndarray) -> Stage:
+    """Return `weighted_medians` of values that are not NaN, as a stage."""
+    count, model = len(weights), Medians(frozen(weights.copy()))
+    return Stage(
+        _take_medians, model, 1, count * (3 + count / 16), (np.empty((1, count), np.intp),)
+    )

@@ -7,7 +7,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin, clone, is_classifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -17,8 +16,10 @@ from .._core.accuracy import Classifier
 from .._core.frames import as_frame, is_frame
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.sparse import is_sparse
+from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_labels, read_value_column
 from .._trees.table import Shared
+from ..linear_model import LogisticRegression, RidgeCV
 from . import _foreign as foreign
 from ._panel import Errand, Panel
 
@@ -41,11 +42,14 @@ def _answer(method: str, classes: Any, X: Any, member: Any) -> np.ndarray:
 
 
 def _final_has(method: str) -> Any:
-    return available_if(
-        lambda self: hasattr(vars(self).get("final_estimator_", self._final()), method)
-    )
+    def has(model: Any) -> bool:
+        is_fitted = "final_estimator_" in vars(model)
+        return hasattr(model.final_estimator_ if is_fitted else model._final(), method)
+
+    return available_if(has)
 
 
+@shortcut_transform
 class Stacking(Panel):
     """Base class of the classifier and the regressor."""
 
@@ -280,6 +284,7 @@ class StackingClassifier(Classifier, Stacking):
         )
 
     @_final_has("predict")
+    @shortcut
     def predict(self, X: Any, **predict_params: Any) -> np.ndarray:
         """Return the final estimator's class, passing it any `predict_params`.
 
@@ -298,6 +303,7 @@ class StackingClassifier(Classifier, Stacking):
         return np.column_stack([c[own] for c, own in zip(self.classes_, codes.T, strict=True)])
 
     @_final_has("predict_proba")
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the final estimator's probabilities.
 
@@ -315,6 +321,7 @@ class StackingClassifier(Classifier, Stacking):
         return np.column_stack([own[:, -1] for own in found]) if isinstance(found, list) else found
 
     @_final_has("decision_function")
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the final estimator's decision values."""
         stacked = self._stacked(X)
@@ -369,6 +376,7 @@ class StackingRegressor(RegressorMixin, Stacking):
         return read_value_column(y, n_rows), None, {}
 
     @_final_has("predict")
+    @shortcut
     def predict(self, X: Any, **predict_params: Any) -> np.ndarray:
         """Return the final estimator's prediction, passing it any `predict_params`.
 

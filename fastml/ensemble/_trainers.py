@@ -20,6 +20,7 @@ from .._trees.ranking import Ranking
 from .._trees.table import Table
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from . import _foreign as foreign
+from ._members import as_votes
 
 
 class Share(NamedTuple):
@@ -42,13 +43,6 @@ def drawn_share(
 def is_our_tree(estimator: Any) -> bool:
     """Tell whether an estimator is one of our trees, and not of a subclass."""
     return type(estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
-
-
-def as_votes(shares: np.ndarray, n_outputs: int = 1) -> np.ndarray:
-    """Return 1 for the class with the largest share in each output, and 0 for the others."""
-    by_output = shares.reshape(len(shares), n_outputs, -1)
-    chosen = by_output.argmax(axis=2)[..., None] == np.arange(by_output.shape[2])
-    return chosen.reshape(shares.shape).astype(np.float64)
 
 
 class TreeTrainer:

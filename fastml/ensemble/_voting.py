@@ -8,10 +8,11 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
 from .._core.accuracy import Classifier
-from .._core.arrays import as_numbers
-from .._core.parameters import check_choice, check_flag, refuse
+from .._core.parameters import check_choice, check_flag
+from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_label_column, read_value_column
 from ._foreign import by_class
+from ._members import named_weights
 from ._panel import Errand, Panel
 
 
@@ -25,17 +26,7 @@ class Voting(Panel):
         raise NotImplementedError
 
     def _weights(self) -> np.ndarray:
-        """Return the weights of the members that are not dropped."""
-        pairs, members = self._pairs(), self._members()
-        if self.weights is None:
-            return np.ones(len(members))
-        weights = as_numbers(self.weights, "weights").astype(np.float64)
-        if weights.shape != (len(pairs),):
-            raise refuse("weights", self.weights, f"a number for each of {len(pairs)} estimators")
-        weights = weights[[name in members for name, _ in pairs]]
-        if not 0 < weights.sum() < np.inf:
-            raise refuse("weights", self.weights, "finite, with a sum above 0")
-        return weights
+        return named_weights(self._pairs(), self.weights)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit a clone of each member.
@@ -76,6 +67,7 @@ class Voting(Panel):
         return [""]
 
 
+@shortcut_transform
 class VotingClassifier(Classifier, Voting):
     """The majority of several classifiers, or the class with their highest mean probability.
 
@@ -140,6 +132,7 @@ class VotingClassifier(Classifier, Voting):
         return np.array([by_class(m.predict_proba(X), m.classes_, codes) for m in self.estimators_])
 
     @available_if(lambda self: self.voting != "hard")
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the weighted mean of the members' probabilities. Needs soft voting.
 
@@ -153,6 +146,7 @@ class VotingClassifier(Classifier, Voting):
         """
         return np.average(self._probabilities(X), axis=0, weights=self._weights())
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class that wins the vote. The first of equals does.
 
@@ -199,6 +193,7 @@ class VotingClassifier(Classifier, Voting):
         return list(range(len(self.classes_))) if self._is_soft() else [""]
 
 
+@shortcut_transform
 class VotingRegressor(RegressorMixin, Voting):
     """The weighted mean of several regressors.
 
@@ -235,6 +230,7 @@ class VotingRegressor(RegressorMixin, Voting):
     def _goal(self, y: Any, n_rows: int) -> tuple[np.ndarray, dict[str, Any]]:
         return read_value_column(y, n_rows), {}
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the weighted mean of the members' predictions.
 

@@ -17,6 +17,7 @@ from .._core.memory import frozen
 from .._core.parameters import check_choice, check_flag, check_jobs, refuse
 from .._core.rows import Csr, Rows, as_dense, stored_values, to_scipy
 from .._core.sparse import is_sparse
+from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.rescaling import new_terms
 from .._linalg.turned import EQUAL
 from ._typical import by_column, median, mode, of_function
@@ -47,6 +48,7 @@ def _gaps_of(rows: Rows) -> Any:
     return gaps
 
 
+@shortcut_transform
 class SimpleImputer(Columnwise):
     """Fills the gaps of each column with its mean, its median, its mode or a constant.
 

@@ -22,6 +22,7 @@ from .._core.parameters import (
 from .._core.progress import Progress
 from .._core.rows import Rows, without_empty_columns
 from .._core.solving import solve_all
+from .._core.staging.shortcuts import shortcut
 from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
 from ._inference import logistic_summary
@@ -208,6 +209,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
             )
         return self._become_fitted(schema, **attributes)
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class.
 

@@ -27,12 +27,13 @@ from .._core.parameters import (
 )
 from .._core.progress import Progress
 from .._core.rows import dense_only
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_weights
 from .._linalg.scoring import BEST, LOG_TOTAL, SHARES, score
 from ._em import Run, climb
 from ._gaps import Posterior, gappy_blocks
 from ._gaussians import Gaussians
-from ._parameters import KINDS, Parameters, covariance_shape, roots_of, squared
+from ._parameters import KINDS, Parameters, covariance_shape, fitted_parameters, roots_of, squared
 
 _STARTS = "kmeans", "k-means++", "random", "random_from_data"
 
@@ -230,7 +231,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
             with whole.running(), whole.bar(n_runs * self.max_iter) as count_step:
                 for _ in range(n_runs):
                     start = (
-                        (self._parameters(), self.lower_bound_)
+                        (fitted_parameters(self), self.lower_bound_)
                         if is_warm
                         else (self._start(data, given, random), -np.inf)
                     )
@@ -251,20 +252,6 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
     def _model_width(self) -> int:
         return np.shape(self.means_)[1]
 
-    def _parameters(self) -> Parameters:
-        """Return the fitted arrays as they are now, so that edits take effect."""
-        self._check_fitted()
-        kind, roots = self.covariance_type, np.asarray(self.precisions_cholesky_, float)
-        if roots.shape != covariance_shape(
-            check_choice("covariance_type", kind, KINDS), *self.means_.shape
-        ):
-            raise ValueError(
-                f"precisions_cholesky_ does not suit covariance_type={kind!r}. Fit again."
-            )
-        if kind in KINDS[:2] and np.tril(roots, -1).any():
-            roots = roots_of(kind, np.linalg.inv(squared(kind, roots)))
-        return Parameters(kind, self.weights_, self.means_, self.covariances_, roots)
-
     def _read_rows(self, X: Any) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the rows, and the blocks of those with gaps."""
         self._check_fitted()
@@ -273,7 +260,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         return rows, gappy_blocks(rows, len(self.means_)) if has_gaps else []
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
-        (rows, blocks), model = self._read_rows(X), self._parameters().densities()
+        (rows, blocks), model = self._read_rows(X), fitted_parameters(self).densities()
         out = score(model, frozen(np.nan_to_num(rows)) if blocks else rows, wanted, self.n_jobs)
 
         def work(picks: np.ndarray) -> None:
@@ -291,10 +278,12 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         """Fit as `fit` does, and return `predict(X)`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest component of each row of X."""
         return self._answer(X, BEST)
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the components' shares of each row of X."""
         return self._answer(X, SHARES)
@@ -316,15 +305,15 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """Return the Bayesian information criterion on X. Lower is better."""
         total, count = self._likelihood(X, sample_weight)
-        return -2 * total + self._parameters().count_free() * float(np.log(count))
+        return -2 * total + fitted_parameters(self).count_free() * float(np.log(count))
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Return Akaike's information criterion on X. Lower is better."""
-        return -2 * self._likelihood(X, sample_weight)[0] + 2 * self._parameters().count_free()
+        return -2 * self._likelihood(X, sample_weight)[0] + 2 * fitted_parameters(self).count_free()
 
     def impute(self, X: Any) -> np.ndarray:
         """Return X as an array, with each missing value at its expectation given the others."""
-        (rows, blocks), model = self._read_rows(X), self._parameters().densities()
+        (rows, blocks), model = self._read_rows(X), fitted_parameters(self).densities()
         out = rows.copy()
 
         def work(picks: np.ndarray) -> None:
@@ -337,7 +326,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Return rows drawn from the mixture, component by component, and their components."""
-        model, random = self._parameters().densities(), check_seed(self.random_state)
+        model, random = fitted_parameters(self).densities(), check_seed(self.random_state)
         counts = random.multinomial(check_integer("n_samples", n_samples, 1), self.weights_)
         require_memory(24 * n_samples * len(model.origin), "The sample", "Draw fewer rows.")
         parts = []

@@ -1,11 +1,12 @@
 """The parameters of a Gaussian mixture, in scikit-learn's layout for each covariance type."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.jit import kernel
 from .._core.memory import frozen
+from .._core.parameters import check_choice
 from .._linalg.cholesky import fill_whiteners
 from .._linalg.gaussians import Diagonal, Full
 
@@ -79,3 +80,15 @@ class Parameters(NamedTuple):
             "spherical": k,
         }
         return spreads[self.kind] + k * d + k - 1
+
+
+def fitted_parameters(model: Any) -> Parameters:
+    """Return a model's fitted arrays as they are now, so that edits take effect."""
+    model._check_fitted()
+    kind = check_choice("covariance_type", model.covariance_type, KINDS)
+    roots = np.asarray(model.precisions_cholesky_, float)
+    if roots.shape != covariance_shape(kind, *model.means_.shape):
+        raise ValueError(f"precisions_cholesky_ does not suit covariance_type={kind!r}. Fit again.")
+    if kind in KINDS[:2] and np.tril(roots, -1).any():
+        roots = roots_of(kind, np.linalg.inv(squared(kind, roots)))
+    return Parameters(kind, model.weights_, model.means_, model.covariances_, roots)

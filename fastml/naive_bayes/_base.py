@@ -11,11 +11,10 @@ from .._core.classes import codes_among, declared_classes
 from .._core.estimator import Estimator
 from .._core.parameters import check_flag, refuse
 from .._core.rows import Rows
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import given_weights, read_label_column
 from .._linalg.scoring import BEST, LOG_SHARES, SCORES, SHARES
-
-# Stands for the logarithm of 0, and unlike it can be multiplied by 0.
-IMPOSSIBLE = -1e6
+from ._scorers import logarithm
 
 
 def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:
@@ -24,12 +23,6 @@ def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:
     if values.shape != (n_classes,) or not ((values >= 0).all() and 0 < values.sum() < np.inf):
         raise refuse(name, prior, f"{n_classes} probabilities, one for each class")
     return values
-
-
-def logarithm(values: np.ndarray) -> np.ndarray:
-    """Return logarithms, with no warning for 0."""
-    with np.errstate(divide="ignore"):
-        return np.log(values)
 
 
 class Chunk:
@@ -114,11 +107,13 @@ class NaiveBayes(Classifier, Estimator):
         earlier = self if self.__sklearn_is_fitted__() else None
         return self._learn(X, Chunk(y, sample_weight, known, earlier))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row of X."""
         codes = self._answer(X, BEST)
         return self.classes_.take(codes)
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probabilities of the classes, with a row for each row of X."""
         return self._answer(X, SHARES)
@@ -153,7 +148,3 @@ class Smoothed(NaiveBayes):
         if self.class_prior is not None:
             shares = read_prior("class_prior", self.class_prior, len(totals))
         return {"class_count_": totals, "class_log_prior_": logarithm(shares)}
-
-    def _offsets(self, n_classes: int) -> np.ndarray:
-        """Return a copy of the log priors, which kernels can trust to be so many."""
-        return np.full(n_classes, self.class_log_prior_, np.float64)

@@ -13,6 +13,7 @@ from .._core.sparse import is_sparse
 from .._linalg.scoring import score
 from ._base import Chunk
 from ._nominal import Nominal
+from ._scorers import table_scorer
 from ._tables import count_categories
 
 
@@ -103,9 +104,9 @@ class CategoricalNB(Nominal):
         if _are_codes(X) and not self.categories_:
             check_jobs(self.n_jobs)
             self._check_columns(Schema(X.shape[1]))
-            return score(self._tables(), frozen(X), wanted, self.n_jobs)
+            return score(table_scorer(self), frozen(X), wanted, self.n_jobs)
         count_categories(rows := self._read_rows(X), self.n_jobs)
-        return score(self._tables(), rows, wanted, self.n_jobs)
+        return score(table_scorer(self), rows, wanted, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,8 @@ from .._core.parameters import check_real
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, stored_values, windows
 from .._linalg.products import NoOrigin, add_row, product_cost
 from .._linalg.scoring import linear_model, score
-from ._base import IMPOSSIBLE, Chunk, Smoothed, logarithm
+from ._base import Chunk, Smoothed
+from ._scorers import count_weights, presence_weights
 
 # Values that are made binary at one time.
 _PIECE = 2**17
@@ -90,10 +91,6 @@ class _Counting(Smoothed):
         map_blocks(work, split(len(out), 2.0 * counts.shape[1]), self.n_jobs)
         return out
 
-    def _possible_logs(self) -> np.ndarray:
-        logs = self.feature_log_prob_
-        return np.maximum(logs, IMPOSSIBLE) if logs.min() < IMPOSSIBLE else logs
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.poor_score = True
@@ -150,9 +147,7 @@ class MultinomialNB(_Counting):
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         rows = self._read_query(X)
-        model = linear_model(
-            rows, self._possible_logs(), self._offsets(len(self.feature_log_prob_))
-        )
+        model = linear_model(rows, *count_weights(self))
         return score(model, rows, wanted, self.n_jobs)
 
 
@@ -217,24 +212,13 @@ class BernoulliNB(_Counting):
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         rows = self._read_query(X)
         self._check_rows(rows, lambda _: None)
-        weights, offsets = (
-            np.empty(self.feature_log_prob_.shape),
-            self._offsets(len(self.feature_log_prob_)),
-        )
-
-        def weigh(part: slice) -> None:
-            for k in range(part.start, part.stop):
-                present = np.maximum(self.feature_log_prob_[k], IMPOSSIBLE)
-                absent = np.maximum(logarithm(np.maximum(1 - np.exp(present), 0)), IMPOSSIBLE)
-                weights[k], offsets[k] = present - absent, offsets[k] + absent.sum()
+        model = linear_model(rows, *presence_weights(self, self.n_jobs))
 
         def work(part: slice) -> np.ndarray:
             return np.concatenate(
                 [score(model, own, wanted, 1) for _, own in self._pieces(rows, part)]
             )
 
-        map_blocks(weigh, split(len(weights), 5.0 * rows.shape[1]), self.n_jobs)
-        model = linear_model(rows, weights, offsets)
         return np.concatenate(
             map_blocks(work, split(rows.shape[0], 3 * product_cost(rows)), self.n_jobs)
         )

@@ -5,13 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.arrays import narrowed
-from .._core.memory import frozen
 from .._core.parameters import check_real
 from .._core.rows import dense_only
-from .._linalg.gaussians import Diagonal
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
-from ._base import Chunk, NaiveBayes, logarithm, read_prior
+from ._base import Chunk, NaiveBayes, read_prior
+from ._scorers import normal_scorer
 
 _FLOOR = 1e-9
 
@@ -30,17 +29,6 @@ def normal_attributes(found: Spread, var_smoothing: float | None, dtype: Any) ->
         "epsilon_": floors,
         "_spread": tuple(found),
     }
-
-
-def normal_terms(means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return means, inverse deviations, and the logarithms of the densities' heights."""
-    means, variances = (
-        np.array(means, float),
-        np.maximum(np.full(means.shape, variances, float), 1e-280),
-    )
-    # A column that is alike in all classes says nothing, but could drown those that do.
-    is_alike = ((means == means[0]) & (variances == variances[0])).all(axis=0) & (len(means) > 1)
-    return means, ~is_alike / np.sqrt(variances), np.log(2 * np.pi * variances) * ~is_alike / -2
 
 
 class GaussianNB(NaiveBayes):
@@ -103,8 +91,4 @@ class GaussianNB(NaiveBayes):
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         rows = dense_only(self._read_query(X), "GaussianNB")
-        means, scales, heights = normal_terms(self.theta_, self.var_)
-        offsets = heights.sum(axis=1)
-        offsets += logarithm(self.class_prior_)
-        model = Diagonal(*map(frozen, (offsets, np.zeros(rows.shape[1]), means, scales)))
-        return score(model, rows, wanted, self.n_jobs)
+        return score(normal_scorer(self), rows, wanted, self.n_jobs)

@@ -12,9 +12,9 @@ from .._core.memory import frozen
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
 from ._base import Chunk
-from ._gaussian import normal_attributes, normal_terms
+from ._gaussian import normal_attributes
 from ._nominal import Nominal
-from ._tables import Mixed
+from ._scorers import mixed_scorer
 
 
 class MixedNB(Nominal):
@@ -118,8 +118,5 @@ class MixedNB(Nominal):
         )
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
-        rows, tables = self._read_rows(X), self._tables()
-        terms = np.zeros((3, len(tables.offsets), rows.shape[1]))
-        terms[:, :, ~self.is_categorical_] = normal_terms(self.theta_, self.var_)
-        model = Mixed(tables.offsets, np.zeros(rows.shape[1]), tables, *terms)
-        return score(model, rows, wanted, self.n_jobs)
+        rows = self._read_rows(X)
+        return score(mixed_scorer(self), rows, wanted, self.n_jobs)

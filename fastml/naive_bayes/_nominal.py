@@ -10,8 +10,9 @@ from .._core.categories import code_column, in_order, number_values, recode
 from .._core.inputs import read_with_gaps
 from .._core.parameters import check_jobs
 from .._core.rows import dense_only
-from ._base import Chunk, Smoothed, logarithm
-from ._tables import Tables, tally
+from ._base import Chunk, Smoothed
+from ._scorers import logarithm
+from ._tables import tally
 
 
 class Nominal(Smoothed):
@@ -89,9 +90,6 @@ class Nominal(Smoothed):
         logs = [shares[:, part] for part in parts]
         found = {"category_count_": counts, "feature_log_prob_": logs, "n_categories_": sizes}
         return found | self._priors(chunk.totals())
-
-    def _tables(self) -> Tables:
-        return Tables.of(self._offsets(len(self.classes_)), self.feature_log_prob_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

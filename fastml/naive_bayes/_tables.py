@@ -4,7 +4,7 @@ A category is a whole number. The tables of all columns lie end to end, with a r
 category, and then a spare row for values that are missing or unknown.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from .._core.jit import inline, kernel
 from .._core.memory import frozen, require_memory
 from .._linalg.scoring import Workspace, fill_scores
 from .._linalg.turned import EVERY, SPAN, turn, whole_spans
-from ._base import IMPOSSIBLE, Chunk
 
+# Stands for the logarithm of 0, and unlike it can be multiplied by 0.
+IMPOSSIBLE = -1e6
 _LANES = 8
 
 
@@ -119,7 +120,7 @@ def _count(
 
 
 def tally(
-    rows: np.ndarray, chunk: Chunk, sizes: np.ndarray, n_jobs: int | None
+    rows: np.ndarray, chunk: Any, sizes: np.ndarray, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weight of each class in each category, and where each column's start."""
     advice = "Number the categories from 0, or give the columns a categorical dtype."

@@ -10,14 +10,14 @@ from sklearn import get_config
 from sklearn.base import MultiOutputMixin
 
 from .._core.estimator import Estimator
-from .._core.inputs import Matrix, read_matrix
+from .._core.inputs import Matrix
 from .._core.parameters import check_choice, check_integer, check_real, refuse
-from .._core.rows import Csr, Rows, to_scipy
-from .._distance.choice import MOST_TREE_FEATURES, build_index
+from .._core.rows import Csr, Rows
+from .._distance.choice import MOST_TREE_FEATURES
 from .._distance.kdtree import KdTree
-from .._distance.names import PRECOMPUTED, effective_metric, make_metric
-from .._distance.precomputed import PrecomputedIndex, check_distances
+from .._distance.names import PRECOMPUTED, effective_metric
 from .._distance.search import Index, Neighborhoods, nearest
+from ._index import make_index, with_index
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 
@@ -34,18 +34,6 @@ def as_graph(found: Neighborhoods, n_columns: int, with_distances: bool) -> Any:
     return (sparse.csr_array if is_array else sparse.csr_matrix)(
         (values, found.indices, found.starts), shape=(len(found.starts) - 1, n_columns)
     )
-
-
-def _make_index(
-    metric: tuple[str, dict[str, Any]], data: Matrix, algorithm: str, k: int, n_jobs: Any
-) -> Index:
-    if metric[0] != PRECOMPUTED:
-        rule = make_metric(*metric, data.schema.width)
-        return build_index(rule, data, algorithm, k, n_jobs)
-    check_distances(data.rows)
-    if data.rows.shape[0] != data.rows.shape[1]:
-        raise ValueError(f"Precomputed X must be square, but has shape {data.rows.shape}.")
-    return PrecomputedIndex(data.own_rows(n_jobs))
 
 
 class NeighborsBase(MultiOutputMixin, Estimator):
@@ -106,7 +94,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         check_integer("leaf_size", self.leaf_size, 1)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         metric = self._checked_metric()
-        index = _make_index(metric, data, self.algorithm, k, self.n_jobs)
+        index = make_index(metric, data, self.algorithm, k, self.n_jobs)
         return self._become_fitted(data.schema, _index=index, _metric=metric, **attributes)
 
     def _queries(self, X: Any) -> Rows:
@@ -199,10 +187,4 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        rows, algorithm = state.pop("_rows", None), state.pop("_algorithm", None)
-        super().__setstate__(state)
-        if rows is not None:
-            stored = to_scipy(Csr(*rows)) if isinstance(rows, tuple) else rows
-            data = read_matrix(stored, "X", self.n_jobs)._replace(is_shared=False)
-            self._index = _make_index(self._metric, data, algorithm, 1, self.n_jobs)
+        super().__setstate__(with_index(state))

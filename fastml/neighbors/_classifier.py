@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.memory import frozen, require_memory
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels
 from ._predictor import Ballots, class_shares, winning_classes
 from ._supervised import SupervisedNeighbors
@@ -80,6 +81,7 @@ class KNeighborsClassifier(Classifier, SupervisedNeighbors):
             _class_counts=[len(labels) for labels in classes],
         )
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the most votes.
 
@@ -105,6 +107,7 @@ class KNeighborsClassifier(Classifier, SupervisedNeighbors):
             return np.take(self.classes_, winners[0])
         return np.column_stack(list(map(np.take, self.classes_, winners)))
 
+    @shortcut
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the votes.
 

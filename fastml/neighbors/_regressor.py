@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._core.memory import frozen
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_values
 from ._predictor import mean_values
 from ._supervised import SupervisedNeighbors
@@ -56,6 +57,7 @@ class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
         data = self._read_references(X)
         return self._fit_index(data, _values=read_values(y, data.rows.shape[0]))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the weighted mean target of each query's neighbours.
 

@@ -1,6 +1,5 @@
 """What both networks share: their parameters, starting or going on, and their outputs."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -25,7 +24,7 @@ from .._core.progress import Progress
 from .._core.rows import Rows, take
 from .._core.solving import finish, solve_all, warn_of_trouble
 from .._core.targets import given_weights
-from ._network import FUNCTIONS, LOGISTIC, SOFTMAX, Network
+from ._network import FUNCTIONS, LOGISTIC, SOFTMAX, Network, fitted_network
 from ._predictor import outputs
 from ._solvers import Epochs, Solution, by_lbfgs
 from ._training import Trainer
@@ -149,15 +148,6 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
             intercepts.append(random.uniform(-bound, bound, n))
         return Network.of(coefs, intercepts, self.activation, link, dtype)
 
-    def _network(self, dtype: Any) -> Network:
-        """Return the network that the fitted attributes stand for now."""
-        network, views, names = vars(self).get("_packed", (None, [], None))
-        parts, now = [*self.coefs_, *self.intercepts_], (self.activation, self.out_activation_)
-        is_same = names == now and len(views) == len(parts) and all(map(operator.is_, views, parts))
-        if is_same and network.weights.values.dtype == dtype:
-            return network
-        return Network.of(self.coefs_, self.intercepts_, *now, dtype)
-
     def _unpacked(self, network: Network) -> dict[str, Any]:
         views, n_layers = network.parts(network.weights), len(network.sizes) - 1
         names = FUNCTIONS[network.activation], FUNCTIONS[network.link]
@@ -194,7 +184,7 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
 
     def _resumed(self, sizes: list[int], link: str) -> Network:
         """Return a copy of the fitted network, to go on from."""
-        network = self._network(np.promote_types(self.coefs_[0].dtype, np.float32))
+        network = fitted_network(self, np.promote_types(self.coefs_[0].dtype, np.float32))
         if network.sizes.tolist() != sizes or link != self.out_activation_:
             raise ValueError(
                 "Going on needs the hidden_layer_sizes and the kind of y of the last fit."
@@ -280,7 +270,7 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         rows = self._read_query(X)
-        network = self._network(np.promote_types(rows.dtype, self.coefs_[0].dtype))
+        network = fitted_network(self, np.promote_types(rows.dtype, self.coefs_[0].dtype))
         return outputs(network, rows, self.n_jobs)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -289,7 +279,7 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
-            self._update(**self._unpacked(self._network(self.coefs_[0].dtype)))
+            self._update(**self._unpacked(fitted_network(self, self.coefs_[0].dtype)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.accuracy import Classifier
 from .._core.classes import codes_among, declared_classes
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels
 from ._base import BaseNetwork, Targets, documented, is_stochastic
 
@@ -100,6 +101,7 @@ class MLPClassifier(Classifier, BaseNetwork):
         chosen = found.argmax(axis=1)[:, None] if is_softmax else found > 0.5
         return float(np.average((chosen == goals).all(axis=1), weights=weights))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class of each row of X, or a 0 or 1 for each of its labels."""
         found = self._outputs(X)
@@ -109,6 +111,7 @@ class MLPClassifier(Classifier, BaseNetwork):
             return (found > 0.5).astype(int)
         return self.classes_.take(found[:, 0] > 0.5, mode="clip")
 
+    @shortcut
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class or label, for each row of X."""
         found = self._outputs(X)

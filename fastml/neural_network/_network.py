@@ -5,6 +5,7 @@ whole registers. Buffers with a row for each sample, or for each unit, are laid 
 """
 
 import functools
+import operator
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -127,3 +128,13 @@ class Network(NamedTuple):
         widths = self.weights.shapes[:, 2].tolist()
         n_products = self.weights.values.size - (self.sizes[0] - n_inputs) * widths[0]
         return float(10 + 0.003 * self.weights.values.itemsize * n_products)
+
+
+def fitted_network(model: Any, dtype: Any) -> Network:
+    """Return the network that a model's fitted attributes stand for now."""
+    network, views, names = vars(model).get("_packed", (None, [], None))
+    parts, now = [*model.coefs_, *model.intercepts_], (model.activation, model.out_activation_)
+    is_same = names == now and len(views) == len(parts) and all(map(operator.is_, views, parts))
+    if is_same and network.weights.values.dtype == dtype:
+        return network
+    return Network.of(model.coefs_, model.intercepts_, *now, dtype)

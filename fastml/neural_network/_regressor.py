@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._core.parameters import check_choice
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_rows
 from ._base import BaseNetwork, Targets, documented, is_stochastic
 
@@ -81,6 +82,7 @@ class MLPRegressor(RegressorMixin, BaseNetwork):
         spreads = np.average((goals - np.average(goals, 0, weights)) ** 2, 0, weights)
         return float(1 - np.mean(misses / np.where(spreads > 0, spreads, 1)))
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the outputs for each row of X, as a vector if there is one."""
         found = self._outputs(X)

@@ -10,8 +10,7 @@ from .._core.blocks import map_rows
 from .._core.estimator import in_chosen_interface
 from .._core.jit import inline, kernel
 from .._core.memory import require_memory
-
-NOWHERE = -1
+from .._core.staging.lookup import NOWHERE
 
 
 class Entries(NamedTuple):

@@ -10,6 +10,7 @@ from .._core.columns import column_title, split_columns
 from .._core.estimator import Estimator
 from .._core.parameters import check_jobs, refuse
 from .._core.schema import Schema
+from .._core.staging.shortcuts import shortcut_transform
 from ._levels import Column, Pooling
 
 _SHOWN = 10
@@ -50,6 +51,7 @@ def _given_categories(given: Any, column: Column) -> np.ndarray:
     return narrowed if column.dtype.kind == "f" or (narrowed == numeric).all() else numeric
 
 
+@shortcut_transform
 class Encoder(TransformerMixin, Estimator):
     """Base class. `_rare` has the places of each column's pooled categories."""
 

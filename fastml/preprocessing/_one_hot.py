@@ -10,7 +10,8 @@ from .._core.columns import input_names
 from .._core.inputs import read_matrix
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.rows import as_sparse, to_scipy
-from ._assembly import NOWHERE, Entries, assemble
+from ._assembly import Entries, assemble
+from ._codes import one_hot_layout, one_hot_places
 from ._encoder import Encoder, check_dtype
 from ._levels import Column, group_names, groups_of
 
@@ -105,22 +106,13 @@ class OneHotEncoder(Encoder):
                 places[j] = int(groups.argmin())
         return {"drop_idx_": places}
 
-    def _layout(self, j: int) -> tuple[np.ndarray, int | None, int]:
-        """Return a feature's group for each category, the one that is dropped, and its width."""
-        groups = groups_of(len(self.categories_[j]), self._rare[j])
-        place = None if self.drop_idx_ is None else self.drop_idx_[j]
-        return groups, None if place is None else groups[place], int(groups.max()) + (place is None)
-
     def _encode(self, columns: list[Column]) -> Any:
         entries, width, doubtful = Entries.of(len(columns), len(columns[0].codes)), 0, list[int]()
         for j, column in enumerate(columns):
-            (places, unknown), (groups, dropped, count) = self._places(j, column), self._layout(j)
-            is_pooled = self.handle_unknown != "ignore" and len(self._rare[j])
-            own = np.append(groups, groups.max() if is_pooled else NOWHERE)[places]
-            if dropped is not None:
-                own = np.where(own == dropped, NOWHERE, own - (own > dropped))
-            entries.place(j, np.where(own < 0, NOWHERE, own + width), column.codes)
-            width, doubtful = width + count, doubtful + [j] * bool(unknown)
+            places, unknown = self._places(j, column)
+            outputs, width = one_hot_places(self, j, width)
+            entries.place(j, outputs[places], column.codes)
+            doubtful += [j] * bool(unknown)
         if doubtful and (self.handle_unknown == "warn" or self.drop is not None):
             message = f"Found unknown categories in columns {doubtful} during transform."
             warnings.warn(message, UserWarning, stacklevel=4)
@@ -131,7 +123,7 @@ class OneHotEncoder(Encoder):
         self._check_fitted()
         matrix, layouts = (
             to_scipy(as_sparse(read_matrix(X).rows)).tocsc(),
-            list(map(self._layout, range(self._model_width()))),
+            [one_hot_layout(self, j) for j in range(self._model_width())],
         )
         if matrix.shape[1] != (width := sum(count for *_, count in layouts)):
             raise ValueError(f"X has {matrix.shape[1]} columns, but the codes have {width}.")
@@ -163,7 +155,7 @@ class OneHotEncoder(Encoder):
         names = [
             combine(feature, category)
             for j, feature in enumerate(input_names(self, input_features))
-            for dropped in [self._layout(j)[1]]
+            for dropped in [one_hot_layout(self, j)[1]]
             for group, category in enumerate(group_names(self.categories_[j], self._rare[j]))
             if group != dropped
         ]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 
-from .._core.categories import is_missing
 from .._core.inputs import read_with_gaps
 from .._core.parameters import check_choice, refuse
 from .._core.rows import dense_only
+from ._codes import count_present, ordinal_codes
 from ._encoder import Encoder, check_dtype
-from ._levels import Column, group_names, groups_of
+from ._levels import Column, group_names
 
 
 def _is_code(value: Any) -> bool:
@@ -80,7 +80,7 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
             raise refuse("encoded_missing_value", self.encoded_missing_value, "an integer or NaN")
 
     def _n_poolable(self, categories: np.ndarray) -> int:
-        return len(categories) - (categories[-1] is not None and is_missing(categories[-1]))
+        return count_present(categories)
 
     def _describe(self, categories: list[np.ndarray], rare: list[np.ndarray]) -> dict[str, Any]:
         dtype = check_dtype(self.dtype)
@@ -98,14 +98,7 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
     def _encode(self, columns: list[Column]) -> np.ndarray:
         out = np.empty((len(columns[0].codes), len(columns)), check_dtype(self.dtype), order="F")
         for j, column in enumerate(columns):
-            n_present, places = (
-                self._n_poolable(own := self.categories_[j]),
-                self._places(j, column)[0],
-            )
-            others = [self.encoded_missing_value] * (n_present < len(own)) + [
-                self.unknown_value or 0
-            ]
-            codes = np.append(groups_of(n_present, self._rare[j]), others).astype(out.dtype)
+            places, codes = self._places(j, column)[0], ordinal_codes(self, j).astype(out.dtype)
             codes[places].take(column.codes, out=out[:, j], mode="wrap")
         return out
 

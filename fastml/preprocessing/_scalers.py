@@ -6,19 +6,21 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._columnwise import Columnwise, as_given
-from .._core.arrays import as_numbers
 from .._core.estimator import column_attributes
 from .._core.inputs import Matrix
-from .._core.parameters import check_flag, refuse
+from .._core.parameters import check_flag
 from .._core.progress import Progress
 from .._core.rows import Csr, dense_only
+from .._core.staging.shortcuts import shortcut_transform
 from .._core.targets import given_weights
 from .._linalg.rescaling import new_terms
 from .._linalg.spread import Spread
 from .._linalg.survey import deviations
 from .._linalg.turned import EQUAL
+from ._lines import range_ends, range_line, standard_line
 
 
+@shortcut_transform
 class StandardScaler(CallbackSupportMixin, Columnwise):
     """Gives each column a mean of 0 and a variance of 1. Missing values stay missing.
 
@@ -118,12 +120,9 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
         return self._scaled(self._learn(X, y, sample_weight, False), X)
 
     def _scaled(self, matrix: Matrix, X: Any) -> Any:
-        return as_given(self._mapped(matrix, new_terms(matrix.schema.width, *self._line())), X)
-
-    def _line(self) -> tuple[Any, Any]:
-        if (self.with_mean and self.mean_ is None) or (self.with_std and self.scale_ is None):
-            raise ValueError("with_mean or with_std has changed since fit. Fit again.")
-        return self.mean_ if self.with_mean else 0.0, self.scale_ if self.with_std else 1.0
+        return as_given(
+            self._mapped(matrix, new_terms(matrix.schema.width, *standard_line(self))), X
+        )
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X less `mean_`, over `scale_`."""
@@ -132,7 +131,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X times `scale_`, plus `mean_`."""
         matrix = self._refuse_centring(self._read_transformed(X))
-        mean, scale = self._line()
+        mean, scale = standard_line(self)
         return as_given(self._mapped(matrix, new_terms(matrix.schema.width, 0, 1 / scale, mean)), X)
 
     def __sklearn_tags__(self) -> Any:
@@ -141,6 +140,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
         return tags
 
 
+@shortcut_transform
 class MinMaxScaler(Columnwise):
     """Maps each column's least and greatest value to a range. Missing values stay missing.
 
@@ -186,14 +186,8 @@ class MinMaxScaler(Columnwise):
     def _model_width(self) -> int:
         return len(self.scale_)
 
-    def _range(self) -> tuple[float, float]:
-        ends = as_numbers(self.feature_range, "feature_range")
-        if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
-            raise refuse("feature_range", self.feature_range, "a minimum and a greater maximum")
-        return float(ends[0]), float(ends[1])
-
     def _learn(self, X: Any, is_continued: bool) -> Matrix:
-        (low, high), matrix = self._range(), self._read_columns(X, is_continued)
+        (low, high), matrix = range_ends(self), self._read_columns(X, is_continued)
         for name in ("copy", "clip"):
             check_flag(name, getattr(self, name))
         n_rows, (_, lows, highs) = (
@@ -222,13 +216,6 @@ class MinMaxScaler(Columnwise):
         self._learn(X, self.__sklearn_is_fitted__())
         return self
 
-    def _line(self) -> tuple[Any, Any, Any]:
-        """Return a shift, a unit and an offset. `min_` would cost digits, unless it was edited."""
-        scale, offset, *exact = self._fitted_line
-        if (scale.tobytes(), offset.tobytes()) == (self.scale_.tobytes(), self.min_.tobytes()):
-            return exact[0], exact[1], exact[2]
-        return 0.0, 1 / self.scale_, self.min_
-
     def transform(self, X: Any) -> np.ndarray:
         """Return X within `feature_range`."""
         return self._scaled(self._read_columns(X, True))
@@ -239,12 +226,12 @@ class MinMaxScaler(Columnwise):
 
     def _scaled(self, matrix: Matrix) -> np.ndarray:
         dense_only(matrix.rows, "MinMaxScaler")
-        out = self._mapped(matrix, new_terms(matrix.schema.width, *self._line()))
-        return out.clip(*self._range(), out=out) if self.clip else out
+        out = self._mapped(matrix, new_terms(matrix.schema.width, *range_line(self)))
+        return out.clip(*range_ends(self), out=out) if self.clip else out
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return X in the columns' own units."""
         matrix = self._read_transformed(X)
-        shift, unit, offset = self._line()
+        shift, unit, offset = range_line(self)
         dense_only(matrix.rows, "MinMaxScaler")
         return self._mapped(matrix, new_terms(matrix.schema.width, offset, 1 / unit, shift))

@@ -13,11 +13,13 @@ from .._core.frames import read_numbers
 from .._core.inputs import Matrix, check_peak
 from .._core.parameters import check_flag, check_jobs, refuse
 from .._core.schema import NUMBER, Schema
+from .._core.staging.shortcuts import shortcut_transform
 from .._core.storage import Stored
 from .._linalg.rescaling import new_terms, rescaled
 from .._linalg.survey import deviations, survey
 from .._linalg.turned import EQUAL
-from ._assembly import NOWHERE, Entries, assemble
+from ._assembly import Entries, assemble
+from ._codes import table_places
 from ._encoder import check_dtype
 from ._levels import Column, Pooling
 
@@ -36,6 +38,7 @@ def _without_nulls(column: Any) -> Any:
     return column
 
 
+@shortcut_transform
 class TableEncoder(TransformerMixin, Estimator):
     """Turns a table of numbers, times and categories, with gaps, into what any model takes.
 
@@ -162,12 +165,8 @@ class TableEncoder(TransformerMixin, Estimator):
                 entries.places[j], entries.sources[j] = width, n_numbers
                 width, n_numbers = width + 1, n_numbers + 1
                 continue
-            levels, has_pool = self.categories_[j], len(self.infrequent_categories_[j]) > 0
-            outputs = np.append(
-                width + np.arange(len(levels)), width + len(levels) if has_pool else NOWHERE
-            )
-            entries.place(j, outputs[coded[j].places(levels)], coded[j].codes)
-            width += len(levels) + has_pool
+            outputs, width = table_places(self, j, width)
+            entries.place(j, outputs[coded[j].places(self.categories_[j])], coded[j].codes)
         return assemble(entries, width, np.dtype(self.dtype), self.sparse_output, self.n_jobs)
 
     def fit(self, X: Any, y: Any = None) -> Self:

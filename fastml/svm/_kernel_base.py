@@ -24,7 +24,7 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, Rows, as_dense, make_csr, take, to_scipy, without_empty_columns
+from .._core.rows import Csr, Rows, as_dense, take, to_scipy, without_empty_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
 from .._core.sparse import is_sparse
@@ -34,7 +34,7 @@ from ._cache import Cache, Cached
 from ._coefficients import factors_of, hyperplanes
 from ._gram import Computed, Given, Gram
 from ._narrow import Narrow
-from ._predictor import Columns, Expansion, Hyperplanes, Machines
+from ._predictor import Columns, Expansion, Hyperplanes, Machines, kernel_of, stored_vectors
 from ._smo import Settings, Smo, Solution, Terms, fits_one_block
 
 _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
@@ -52,14 +52,9 @@ class Problem(NamedTuple):
 
 def _choose_rule(form: dict[str, Any], rows: Rows, size: float) -> kernels.Kernel:
     """Return the kernel for coefficients whose norm is at most `size`."""
-    name, gamma = form["name"], form["gamma"]
-    if name == "rbf":
-        is_single = rows.dtype == np.float32 and not isinstance(rows, Csr)
-        is_single &= 1e-20 < gamma < 1e20 and size * kernels.SINGLE_ERROR < form["tol"] / 2
-        return (kernels.SingleRbf if is_single else kernels.Rbf)(kernels.rate_of(gamma))
-    if name == "poly":
-        return kernels.Polynomial(gamma, form["coef0"], form["degree"])
-    return kernels.Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else kernels.Linear()
+    rule, is_single = kernel_of(form), rows.dtype == np.float32 and not isinstance(rows, Csr)
+    is_single &= 1e-20 < form["gamma"] < 1e20 and size * kernels.SINGLE_ERROR < form["tol"] / 2
+    return kernels.SingleRbf(rule.rate) if is_single and form["name"] == "rbf" else rule
 
 
 def _fitted_array(name: str) -> Any:
@@ -207,15 +202,9 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         self._machines  # noqa: B018 - laid out now, so that predicting changes nothing
         return self
 
-    def _stored_vectors(self) -> Rows:
-        self._check_fitted()
-        return (
-            make_csr(*self._vectors) if isinstance(self._vectors, tuple) else frozen(self._vectors)
-        )
-
     @cached_property
     def _machines(self) -> Machines:
-        vectors, factors = self._stored_vectors(), factors_of(self._duals, self._counts)
+        vectors, factors = stored_vectors(self), factors_of(self._duals, self._counts)
         model: Any = Columns(self._support, factors)
         if self._form["name"] == "linear":
             model = Hyperplanes(frozen(self._weights))
@@ -244,7 +233,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
     @property
     def support_vectors_(self) -> Any:
         """The training rows that `support_` lists."""
-        vectors = self._stored_vectors()
+        vectors = stored_vectors(self)
         return in_chosen_interface(to_scipy(vectors)) if isinstance(vectors, Csr) else vectors
 
     @property

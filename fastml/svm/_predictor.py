@@ -6,14 +6,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.blocks import map_blocks, split
-from .._core.jit import kernel
-from .._core.rows import Csr, Rows, as_dense, as_sparse, row_window, to_scipy
+from .._core.jit import inline, kernel
+from .._core.memory import frozen
+from .._core.rows import Csr, Rows, as_dense, as_sparse, make_csr, row_window, to_scipy
+from .._distance import kernels
 from .._distance.kernel_sums import Points, value_cost
 from .._distance.kernels import Kernel, Rbf, SingleRbf
 from .._linalg.products import linear_scores, product_cost
 
 # Values that a block of queries holds, as points and as sums.
 _BLOCK_VALUES = 2**17
+
+
+def kernel_of(form: dict[str, Any]) -> Kernel:
+    """Return the kernel that a model's `_form` describes."""
+    name, gamma = form["name"], form["gamma"]
+    if name == "rbf":
+        return Rbf(kernels.rate_of(gamma))
+    if name == "poly":
+        return kernels.Polynomial(gamma, form["coef0"], form["degree"])
+    return kernels.Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else kernels.Linear()
+
+
+def stored_vectors(model: Any) -> Rows:
+    """Return a model's support vectors."""
+    model._check_fitted()
+    vectors = model._vectors
+    return make_csr(*vectors) if isinstance(vectors, tuple) else frozen(vectors)
 
 
 class Expansion(NamedTuple):
@@ -75,6 +94,12 @@ def _tally(values: np.ndarray, intercepts: np.ndarray, votes: np.ndarray, sums: 
             pair += 1
 
 
+@inline
+def with_confidence(votes: Any, sums: Any) -> Any:
+    """Return a class's votes, plus under a third for its summed values."""
+    return votes + sums / (3 * (abs(sums) + 1))
+
+
 class Machines(NamedTuple):
     """One machine, or one for each pair of classes."""
 
@@ -97,11 +122,11 @@ class Machines(NamedTuple):
         return self._map(lambda sums, n: sums[:, :n].T + self.intercepts, rows, n_jobs)
 
     def votes(self, rows: Rows, n_classes: int, breaks_ties: bool, n_jobs: Any) -> np.ndarray:
-        """Return each class's wins. To break ties, its summed values add under a third."""
+        """Return each class's wins."""
 
         def count(values: np.ndarray, n_rows: int) -> np.ndarray:
             votes, sums = np.zeros((2, n_classes, n_rows))
             _tally(values, self.intercepts, votes, sums)
-            return (votes + sums / (3 * (np.abs(sums) + 1)) if breaks_ties else votes).T
+            return (with_confidence(votes, sums) if breaks_ties else votes).T
 
         return self._map(count, rows, n_jobs)

@@ -11,6 +11,7 @@ from .._core.classes import Labels, read_classes
 from .._core.estimator import whole_seed
 from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_flag
+from .._core.staging.shortcuts import shortcut
 from ._kernel_base import KernelMachine, Problem
 from ._limits import HIGHEST_C
 from ._smo import Solution
@@ -174,6 +175,7 @@ class SVC(Classifier, KernelMachine):
             "n_iter_": np.array([solution.n_iter for solution in solutions]),
         }
 
+    @shortcut
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the machines' values, or with "ovr" each class's votes and confidence.
 
@@ -192,6 +194,7 @@ class SVC(Classifier, KernelMachine):
         values = self._machines.values(rows, self.n_jobs)
         return values[:, 0] if n_classes == 2 else values
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the class that wins most pairs.
 

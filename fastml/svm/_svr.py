@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.callback import with_callbacks
 
 from .._core.parameters import check_fraction
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_column, read_weights
 from ._kernel_base import KernelMachine, Problem
 from ._limits import HIGHEST_C, centre_and_unit
@@ -108,6 +109,7 @@ class SVR(RegressorMixin, KernelMachine):
             "n_iter_": solution.n_iter,
         }
 
+    @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the kernel's values against the support vectors, weighted and summed.
 

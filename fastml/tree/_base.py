@@ -17,7 +17,7 @@ from .._trees.estimator import TreeModel, table_attributes
 from .._trees.limits import Limits, cart_limits, check_signs
 from .._trees.predictor import Predictor
 from .._trees.table import Table
-from .._trees.tree import Tree
+from .._trees.tree import TREE_EDITS, Tree, checked_tree
 from ._pruning import pruning_path
 
 # Pickles of estimators name it, whether or not the user ever has.
@@ -42,6 +42,12 @@ class DecisionTree(MultiOutputMixin, TreeModel):
     monotonic_cst: Any
     categorical_features: Any
     random_state: Any
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        was_fitted = "tree_" in vars(self)
+        super().__setattr__(name, value)
+        if was_fitted:
+            TREE_EDITS[0] += 1
 
     def _lesson(self, y: Any, n_rows: int) -> Lesson:
         raise NotImplementedError
@@ -98,14 +104,8 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         is_needed = limits.is_random or limits.max_features < table.n_features
         return int(random.randint(2**31 - 1)) if is_needed else 0
 
-    def _checked_tree(self) -> Tree:
-        self._check_fitted()
-        if not isinstance(self.tree_, Tree) or self.tree_.n_features != self._width:
-            raise ValueError(f"tree_ must be a fastml Tree of {self._width} features.")
-        return self.tree_
-
     def _leaf_values(self, X: Any) -> np.ndarray:
-        grove = self._checked_tree()._grove
+        grove = checked_tree(self)._grove
         return Predictor(grove, grove.values.shape[1], {}).sums(self._read_rows(X), self.n_jobs)
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
@@ -120,7 +120,7 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         -------
         leaves : ndarray of shape (n_samples,)
         """
-        return self._checked_tree()._leaves(self._read_rows(X), self.n_jobs)
+        return checked_tree(self)._leaves(self._read_rows(X), self.n_jobs)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Return which nodes each row passes through.
@@ -134,20 +134,20 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         -------
         indicator : CSR matrix of shape (n_samples, n_nodes)
         """
-        return in_chosen_interface(self._checked_tree()._paths(self.apply(X)))
+        return in_chosen_interface(checked_tree(self)._paths(self.apply(X)))
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
-        return self._checked_tree().max_depth
+        return checked_tree(self).max_depth
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        return self._checked_tree().n_leaves
+        return checked_tree(self).n_leaves
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the fall in impurity."""
-        return self._checked_tree().compute_feature_importances()
+        return checked_tree(self).compute_feature_importances()
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree as `fit` does, and return the steps by which it is pruned.
@@ -185,7 +185,7 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         >>> model.get_n_leaves(), model.prune(0.5).get_n_leaves()
         (4, 2)
         """
-        tree = self._checked_tree()
+        tree = checked_tree(self)
         if check_real("ccp_alpha", ccp_alpha) < self.ccp_alpha:
             raise refuse("ccp_alpha", ccp_alpha, f"at least this tree's, {self.ccp_alpha}")
         pruned = copy.copy(self)

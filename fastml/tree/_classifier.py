@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.parameters import check_choice
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels, weigh_classes
 from .._trees.cart import class_targets
 from .._trees.estimator import class_attributes, likeliest, logarithms, shares_by_output
@@ -98,6 +99,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         by_output = classes if isinstance(classes, list) else [classes]
         return weigh_classes(self.class_weight, by_output, codes, weights)
 
+    @shortcut
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Return the share of each class in the leaf that each row reaches.
 
@@ -116,6 +118,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         """Return the logarithm of `predict_proba(X)`."""
         return logarithms(self.predict_proba(X))
 
+    @shortcut
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the commonest class in the leaf that each row reaches.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core.parameters import check_choice, check_integer, refuse
 from .._trees.limits import check_limit
+from .._trees.tree import checked_tree
 from ._base import DecisionTree
 
 
@@ -25,7 +26,7 @@ class _Wording:
     def __init__(self, model: Any, feature_names: Any, class_names: Any, decimals: int) -> None:
         if not isinstance(model, DecisionTree):
             raise refuse("decision_tree", model, "one of fastml's decision trees")
-        self.tree, self._categories = model._checked_tree(), model.categories_
+        self.tree, self._categories = checked_tree(model), model.categories_
         self._decimals, self.classes = decimals, getattr(model, "classes_", None)
         self._names = (
             vars(model).get("feature_names_in_") if feature_names is None else feature_names

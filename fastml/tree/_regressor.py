@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._core.parameters import check_choice
+from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_values
 from .._trees.cart import value_targets
 from ._base import DecisionTree, Lesson
@@ -82,6 +83,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
         targets = value_targets(criterion, read_values(y, n_rows))
         return Lesson(targets, {"n_outputs_": targets.width})
 
+    @shortcut
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the value of the leaf that each row reaches.
 

@@ -77,7 +77,8 @@ def test_works_with_nowhere_to_write(install):
 
 
 def test_only_the_jit_module_sets_numba_options():
-    users = [p.name for p in PACKAGE.rglob("*.py") if re.search(r"njit|numba\.jit", p.read_text())]
+    pattern = r"(?<!>>> @numba\.)njit|numba\.jit"
+    users = [p.name for p in PACKAGE.rglob("*.py") if re.search(pattern, p.read_text())]
     assert users == ["jit.py"]
 
 

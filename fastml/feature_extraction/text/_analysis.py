@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ..._core.categories import is_missing
-from ..._core.estimator import Estimator
 from ..._core.frames import is_frame
 from ..._core.parameters import check_choice, check_flag, check_integer, check_jobs, refuse
 from ._tokens import AnyTerms, Words
@@ -37,7 +36,7 @@ def _stretches(items: Any, shortest: int, longest: int) -> Iterator[Any]:
             yield items[start : start + n]
 
 
-class Analysis(Estimator):
+class Analysis:
     """Base class: the parameters that say what a term is."""
 
     input: str
@@ -51,6 +50,7 @@ class Analysis(Estimator):
     token_pattern: Any
     ngram_range: Any
     analyzer: Any
+    n_jobs: int | None
 
     def _check_analysis(self) -> None:
         check_jobs(self.n_jobs)
@@ -104,9 +104,12 @@ class Analysis(Estimator):
         """Return the stop words, or None."""
         if not isinstance(self.stop_words, str):
             return None if self.stop_words is None else frozenset(self.stop_words)
+        check_choice("stop_words", self.stop_words, ["english"], ", a list or None")
+        # A saved model has its own list, so that it is read without scikit-learn.
+        if "_english" in vars(self):
+            return frozenset(vars(self)["_english"])
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-        check_choice("stop_words", self.stop_words, ["english"], ", a list or None")
         return ENGLISH_STOP_WORDS
 
     def build_analyzer(self) -> Callable[[Any], list[Any]]:
@@ -152,36 +155,39 @@ class Analysis(Estimator):
             filter(None, (getattr(documents, name, None) for name in ("tolist", "to_pylist"))), None
         )
         texts = iter(listed() if listed else documents)
-        counter: AnyTerms | Words
-        is_default = (
-            self.analyzer == "word"
-            and self.tokenizer is None
-            and self.token_pattern == WORD_PATTERN
-        )
-        # Subclasses change the terms by overriding these.
-        hooks = "build_analyzer", "build_tokenizer", "build_preprocessor"
-        if is_default and all(
-            getattr(type(self), name) is getattr(Analysis, name) for name in hooks
-        ):
-            is_plain = self.preprocessor is None and self.strip_accents is None
-            shortest, longest = self.ngram_range
-            counter = Words(
-                self.get_stop_words() or (), shortest, longest, is_plain and self.lowercase
-            )
-            needs_decoding = self.input != "content" or type(self).decode is not Analysis.decode
-            texts = (
-                map(self.decode, texts)
-                if needs_decoding
-                else (doc if type(doc) is str else self.decode(doc) for doc in texts)
-            )
-            texts = texts if is_plain else map(self.build_preprocessor(), texts)
-        else:
-            counter, texts = AnyTerms(), map(self.build_analyzer(), texts)
+        words = self._words()
+        texts = map(self.build_analyzer() if words is None else self._text_for_words(), texts)
+        counter = AnyTerms() if words is None else words
         while chunk := list(islice(texts, _CHUNK)):
             counter.add(chunk)
         return counter
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags
+    def _is_plain(self) -> bool:
+        return self.preprocessor is None and self.strip_accents is None
+
+    def _words(self) -> Words | None:
+        """Return the compiled counter, unless the terms are not the default ones."""
+        is_default = (self.analyzer, self.tokenizer, self.token_pattern) == (
+            "word",
+            None,
+            WORD_PATTERN,
+        )
+        # Subclasses change the terms by overriding these.
+        hooks = "build_analyzer", "build_tokenizer", "build_preprocessor"
+        if not is_default or any(getattr(type(self), n) is not getattr(Analysis, n) for n in hooks):
+            return None
+        shortest, longest = self.ngram_range
+        lowers = self._is_plain() and self.lowercase
+        return Words(self.get_stop_words() or (), shortest, longest, lowers)
+
+    def _text_for_words(self) -> Callable[[Any], str]:
+        """Return the function from a document to what `_words` takes."""
+        needs_decoding = self.input != "content" or type(self).decode is not Analysis.decode
+
+        def decode(doc: Any) -> Any:
+            return self.decode(doc) if needs_decoding or type(doc) is not str else doc
+
+        if self._is_plain():
+            return decode
+        prepare = self.build_preprocessor()
+        return lambda doc: prepare(decode(doc))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._core import simd
-from ..._core.estimator import in_chosen_interface
+from ..._core.estimator import Estimator, in_chosen_interface
 from ..._core.inputs import read_matrix
 from ..._core.jit import kernel
 from ..._core.parameters import check_flag, check_fraction, check_integer, refuse
@@ -40,7 +40,7 @@ def as_matrix(rows: Csr, dtype: Any) -> Any:
     return in_chosen_interface(csr_array(parts, rows.shape))
 
 
-class CountVectorizer(Analysis):
+class CountVectorizer(Analysis, Estimator):
     """Turns documents into a sparse matrix of the counts of their terms.
 
     Parameters
@@ -145,6 +145,8 @@ class CountVectorizer(Analysis):
         state = super().__getstate__()
         if (packed := state.pop("_packed", None)) and "vocabulary_" not in state:
             state["vocabulary_"] = packed.as_dict()
+        if isinstance(self.stop_words, str) and self.stop_words == "english":
+            state["_english"] = sorted(self.get_stop_words() or ())
         return state
 
     def _vocabulary(self) -> Vocabulary:
@@ -239,3 +241,8 @@ class CountVectorizer(Analysis):
         vocabulary = self._vocabulary()
         vocabulary = vocabulary.as_dict() if isinstance(vocabulary, Packed) else vocabulary
         return np.fromiter(sorted(vocabulary, key=vocabulary.__getitem__), object, len(vocabulary))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags

@@ -6,30 +6,12 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from ..._core import simd
 from ..._core.estimator import Estimator
-from ..._core.jit import kernel
-from ..._core.memory import frozen
 from ..._core.parameters import check_choice, check_flag
 from ..._core.rows import Csr, as_sparse
 from ._analysis import WORD_PATTERN
 from ._counts import CountVectorizer, as_matrix
-
-_POWERS = {None: 0, "l1": 1, "l2": 2}
-
-
-@kernel
-def _weigh(
-    indices: np.ndarray, indptr: np.ndarray, rarities: np.ndarray, power: int, values: np.ndarray
-) -> None:
-    for i in range(len(indptr) - 1):
-        total = 0.0
-        for at in range(simd.natural(indptr[i]), indptr[i + 1]):
-            values[at] *= rarities[simd.natural(indices[at])] if len(rarities) else 1.0
-            total += values[at] * values[at] if power == 2 else abs(values[at])
-        size = np.sqrt(total) if power == 2 else total
-        for at in range(simd.natural(indptr[i]), indptr[i + 1] if power and size else 0):
-            values[at] /= size
+from ._weights import POWERS, fitted_rarities, weigh
 
 
 def _rarities(model: Any, rows: Csr, dtype: Any) -> dict[str, Any]:
@@ -48,19 +30,15 @@ def _rarities(model: Any, rows: Csr, dtype: Any) -> dict[str, Any]:
 
 
 def _weighed(model: Any, rows: Csr, dtype: Any) -> Any:
-    values, rarities = rows.data[: rows.indptr[-1]].astype(float), np.empty(0)
+    values = rows.data[: rows.indptr[-1]].astype(float)
     if model.sublinear_tf:
         if values.min(initial=0) < 0:
             raise ValueError("With sublinear_tf, the counts in X cannot be negative.")
         values = np.log(values, out=np.full(len(values), -1.0), where=values > 0) + 1
-    if model.use_idf:
-        if "idf_" not in vars(model):
-            raise NotFittedError("The idf vector is not fitted yet. Call 'fit' first.")
-        if (rarities := np.ascontiguousarray(model.idf_, float)).shape != rows.shape[1:]:
-            raise ValueError(
-                f"idf_ has shape {rarities.shape}, but there are {rows.shape[1]} terms."
-            )
-    _weigh(rows.indices, rows.indptr, frozen(rarities), _POWERS[model.norm], values)
+    if model.use_idf and "idf_" not in vars(model):
+        raise NotFittedError("The idf vector is not fitted yet. Call 'fit' first.")
+    rarities = fitted_rarities(model, rows.shape[1])
+    weigh(rows.indices, rows.indptr, rarities, POWERS[model.norm], values)
     return as_matrix(rows._replace(data=values, indices=rows.indices[: len(values)]), dtype)
 
 

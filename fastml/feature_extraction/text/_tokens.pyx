@@ -5,6 +5,7 @@ that. UTF-8 sorts as Python's strings do.
 """
 
 cimport cython
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -15,6 +16,8 @@ from ..._core._buffers cimport Buffer, as_array, extend, renew
 from ..._core._lexicon cimport Lexicon
 
 import numpy as np
+
+cnp.import_array()
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object)
@@ -40,6 +43,10 @@ cdef int compare(const void* left, const void* right) noexcept nogil:
     cdef const Term* a = <const Term*>left
     cdef const Term* b = <const Term*>right
     return memcmp(a.text, b.text, min(a.length, b.length)) or (1 if a.length > b.length else -1)
+
+
+cdef int by_column(const void* left, const void* right) noexcept nogil:
+    return 1 if (<const double*>left)[0] > (<const double*>right)[0] else -1
 
 
 cdef inline Py_ssize_t write_utf8(unsigned int point, char* out) noexcept:
@@ -130,6 +137,9 @@ cdef class Words(Tally):
     cdef int32_t n_stop_words
     cdef Py_ssize_t shortest, longest
     cdef bint lowers
+    # Once it is closed: each code's column or -1, with a last code for all unknown terms.
+    cdef int32_t[::1] columns
+    cdef bint is_closed
 
     def __init__(self, stop_words, Py_ssize_t shortest, Py_ssize_t longest, bint lowers):
         self.lexicon, self.lowers = Lexicon(), lowers
@@ -143,6 +153,12 @@ cdef class Words(Tally):
     def __dealloc__(self):
         free(self.line.data)
         free(self.starts.data)
+
+    cdef inline int32_t code_of(self, const char* word, Py_ssize_t length) except -1:
+        cdef uint64_t key
+        if not self.is_closed:
+            return self.lexicon.code_of(word, length)
+        return (self.lexicon.slot_of(word, length, &key).code or self.lexicon.size + 1) - 1
 
     cdef Py_ssize_t split(self, document) except -1:
         """Write the tokens and where each starts, and return their number."""
@@ -182,7 +198,7 @@ cdef class Words(Tally):
         cdef int32_t code
         for k in range(n_tokens):
             length = starts[k + 1] - start
-            code = self.lexicon.code_of(self.line.data + start, length - 1)
+            code = self.code_of(self.line.data + start, length - 1)
             if code >= self.n_stop_words:
                 if self.shortest == 1:
                     self.count(code)
@@ -192,23 +208,57 @@ cdef class Words(Tally):
             start += length
         return n_kept
 
+    cdef int count_terms(self, document) except -1:
+        cdef Py_ssize_t n_tokens, n, k
+        if not isinstance(document, str):
+            raise TypeError(f"A document must be a string, not {type(document).__name__}.")
+        if self.lowers and not PyUnicode_IS_ASCII(document):
+            document = str.lower(document)
+        n_tokens = self.count_tokens(self.split(document))
+        cdef int64_t* starts = <int64_t*>self.starts.data
+        for n in range(max(self.shortest, 2), min(self.longest, n_tokens) + 1):
+            for k in range(n_tokens - n + 1):
+                self.count(self.code_of(self.line.data + starts[k], starts[k + n] - starts[k] - 1))
+        return 0
+
     def add(self, documents):
         """Count the terms of some strings."""
-        cdef Py_ssize_t n_tokens, n, k
-        cdef int64_t* starts
         for document in documents:
-            if not isinstance(document, str):
-                raise TypeError(f"A document must be a string, not {type(document).__name__}.")
-            if self.lowers and not PyUnicode_IS_ASCII(document):
-                document = str.lower(document)
-            n_tokens = self.count_tokens(self.split(document))
-            starts = <int64_t*>self.starts.data
-            for n in range(max(self.shortest, 2), min(self.longest, n_tokens) + 1):
-                for k in range(n_tokens - n + 1):
-                    self.count(self.lexicon.code_of(
-                        self.line.data + starts[k], starts[k + n] - starts[k] - 1
-                    ))
+            self.count_terms(document)
             self.end_document()
+
+    def close(self, dict vocabulary):
+        """Learn the terms of a vocabulary, and from then on no more."""
+        found = {}
+        for term, column in vocabulary.items():
+            if isinstance(term, str):
+                text = term.encode("utf-8", "surrogatepass")
+                found[self.lexicon.code_of(text, len(text))] = column
+        columns = np.full(self.lexicon.size + 1, -1, np.int32)
+        columns[list(found)] = list(found.values())
+        self.columns, self.is_closed = columns, True
+
+    def entries(self, document):
+        """Return a document's row, as `_plans.py` lays it out. The counter must be closed.
+
+        No Python runs while the tally is in use, so threads can share it.
+        """
+        self.count_terms(document)
+        cdef Py_ssize_t k, size = 0, n_codes = self.codes.used // 4
+        cdef double* pairs = <double*>renew(&self.line, 16 * n_codes)
+        cdef int32_t code
+        for k in range(n_codes):
+            code = (<int32_t*>self.codes.data)[k]
+            (<int64_t*>self.places.data)[code] = -1
+            pairs[size], pairs[size + 1] = self.columns[code], (<double*>self.counts.data)[k]
+            size += 2 * (self.columns[code] >= 0)
+        self.codes.used = self.counts.used = 0
+        qsort(pairs, size // 2, 16, by_column)
+        cdef cnp.npy_intp length = size + 1
+        cdef cnp.ndarray out = cnp.PyArray_EMPTY(1, &length, cnp.NPY_DOUBLE, 0)
+        (<double*>cnp.PyArray_DATA(out))[0] = size // 2
+        memmove(<double*>cnp.PyArray_DATA(out) + 1, pairs, 8 * size)
+        return out
 
     @property
     def size(self):

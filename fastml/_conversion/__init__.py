@@ -1,0 +1,1 @@
+"""Making our models from scikit-learn's."""

@@ -1,0 +1,1 @@
+"""Model files: `archive` is the container, `values` the manifest, and `objects` the classes."""

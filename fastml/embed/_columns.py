@@ -1,0 +1,104 @@
+"""Whatever a predictor is given, as rows of numbers and codes."""
+
+import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.arrays import as_array, as_numbers, time_to_seconds
+from .._core.categories import check_kinds, code_column, is_missing
+from .._core.frames import as_frame, is_frame, read_numbers
+from .._core.schema import EMPTY, NUMBER, time_kind
+from .._core.sparse import is_sparse, read_sparse
+from .._core.staging.plan import Plan
+from ._records import IGNORED, NUMBERS, OTHER, Records
+
+
+def _title(key: Any) -> str:
+    return f"Column {key!r} of X"
+
+
+def _check_kind(key: Any, now: str, then: str) -> None:
+    if now not in (then, EMPTY):
+        raise ValueError(f"{_title(key)} holds {now}s, but held {then}s in fit.")
+
+
+def _as_time(value: Any) -> Any:
+    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(value, datetime.date):
+        return np.datetime64(value, "us")
+    return np.timedelta64(value) if isinstance(value, datetime.timedelta) else value
+
+
+def _convert(keys: list[Any], columns: list[Any], kinds: Any, j: int, value: Any) -> float:
+    """Return the number for a value that `Records` does not know."""
+    if np.ndim(value):
+        raise ValueError(f"{_title(keys[j])} must have one value in each record.")
+    if is_missing(value):
+        return np.nan
+    if isinstance(codes := columns[j], dict):
+        value = value.item() if isinstance(value, np.generic) else value
+        if value not in codes:
+            check_kinds([value], codes, _title(keys[j]))
+        return codes.get(value, len(codes))
+    if isinstance(value, str | bytes):
+        _check_kind(keys[j], "string", kinds.get(j, NUMBER))
+    number = as_numbers(_as_time(value), _title(keys[j]))
+    _check_kind(keys[j], (kind := time_kind(number.dtype)) or NUMBER, kinds.get(j, NUMBER))
+    return float(time_to_seconds(number) if kind else number)
+
+
+class Columns:
+    """The columns that a plan takes. Those of a model without names are known by their numbers."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.keys: list[Any] = list(plan.names or range(plan.n_features))
+        self._levels, self._kinds, self._is_named = plan.levels, plan.kinds, bool(plan.names)
+        columns: list[Any] = [OTHER if j in plan.kinds else NUMBERS for j in range(len(self.keys))]
+        for j, own in plan.levels.items():
+            columns[j] = IGNORED if own is None else {v: float(k) for k, v in enumerate(own)}
+        self.records = Records(
+            self.keys, columns, partial(_convert, self.keys, columns, plan.kinds)
+        )
+
+    def _check_width(self, shape: tuple[int, ...]) -> None:
+        if len(shape) != 2 or shape[1] != len(self.keys):
+            raise ValueError(f"X has shape {shape}, but rows must have {len(self.keys)} features.")
+
+    def _of_frame(self, frame: Any) -> np.ndarray:
+        if not self._is_named:
+            self._check_width(frame.shape)
+        names, rows = set(frame.columns), np.zeros((len(frame), len(self.keys)))
+        for j, key in enumerate(self.keys):
+            if (levels := self._levels.get(j, ())) is None:
+                continue
+            if self._is_named and key not in names:
+                raise ValueError(f"X lacks the column {key!r}.")
+            column = frame.get_column(key if self._is_named else frame.columns[j])
+            if j in self._levels:
+                rows[:, j] = code_column(np.fromiter(levels, object), column, _title(key))
+            else:
+                rows[:, j], kind = read_numbers(column, _title(key))
+                _check_kind(key, kind, self._kinds.get(j, NUMBER))
+        return rows
+
+    def read(self, X: Any) -> tuple[Any, bool]:
+        """Return numeric rows, which may be sparse, and whether X was a single one."""
+        if type(X) is not np.ndarray:
+            if isinstance(X, list | tuple) and (not X or hasattr(X[0], "keys")):
+                return self.records.rows(tuple(X)), False
+            if is_frame(X):
+                return self._of_frame(as_frame(X, "X")), False
+            if is_sparse(X):
+                self._check_width(X.shape)
+                return read_sparse(X, np.float64, "X", 1), False
+            if hasattr(X, "keys") and (self._is_named or isinstance(X, dict)):
+                return self.records.rows((X,)), True
+        rows = np.array(X, object) if isinstance(X, list | tuple) else as_array(X, "X")
+        is_single = rows.ndim == 1
+        self._check_width((rows := rows[None] if is_single else rows).shape)
+        if rows.dtype.kind not in "fiub":
+            rows = self.records.rows(tuple(dict(zip(self.keys, row, strict=True)) for row in rows))
+        return rows, is_single

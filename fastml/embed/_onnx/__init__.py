@@ -1,0 +1,1 @@
+"""Plans as ONNX graphs: `graph` writes nodes, `stages` and `trees` say which, `export` ties up."""

@@ -1,0 +1,13 @@
+import pytest
+
+from .helpers import general_route
+
+
+@pytest.fixture(autouse=True)
+def kernel_tests_reach_their_kernels(request):
+    """Small arrays would take a shortcut, past the batch kernels whose edges they are to test."""
+    if request.node.get_closest_marker("kernel") and request.path.parent.name != "embed":
+        with general_route():
+            yield
+    else:
+        yield
