@@ -18,7 +18,7 @@ from . import FAMILIES, embed, load
 from ._core.staging.plan import METHODS, UnsupportedError
 
 # Few and many features take different kernels, and so do short and long calls.
-_WIDTHS, _N_ROWS, _MANY_VALUES = (3, 80), 600, 2**18 + 1
+_WIDTHS, _N_ROWS, _MANY_VALUES = (3, 100), 600, 2**20 + 1
 _TEXTS = ["a first text", "a second text"]
 _BRIEF = {"max_iter": 3, "n_estimators": 20, "random_state": 0}
 

@@ -1,7 +1,7 @@
 """Distances and kernel values from a few rows to many points, as stages.
 
-Tiles hold queries in their lanes, and so would idle on one row. Here features lie in the lanes,
-and the points are read where the model keeps them.
+The general route holds queries in its lanes, and so idles on one row. Here the lanes hold
+features, with the points read where the model keeps them, or else a copy of the points.
 """
 
 from typing import Any, NamedTuple
@@ -19,10 +19,18 @@ from .collectors import NO_OWN_ROW, NOBODY, Found, Nearest, finish
 from .exact import distance, pair_cost
 from .kdsearch import Scratch, locate, search_some
 from .kdtree import KdTree
-from .kernels import Kernel, weigh
-from .metrics import Metric, SquaredEuclidean, reach, step
+from .kernels import Kernel, Rbf, weigh
+from .metrics import Metric, Product, SquaredEuclidean, reach, step
+from .tiles import FLOAT_LANES, STRIP_ROWS, TILE_ROWS, float_panels, score_few
 
 _LANES = 8
+# The values of points that are worth a second copy, as panels.
+_MOST_TILED = 2**21
+# A product of lifted points is out by about 1e-16 of their squared lengths. Up to this many
+# halvings in those, kernel values are still right to 1e-13.
+_MOST_HALVINGS = 1000
+# Bounds what each term of such a product adds to its error, as a share of those squares.
+_ROUNDING = 1e-15
 
 
 class Centres(NamedTuple):
@@ -37,11 +45,29 @@ class Closest(NamedTuple):
     points: np.ndarray
 
 
+class TiledClosest(NamedTuple):
+    """The same with `panels` of the points, as `_lifted` gives them, and their largest square."""
+
+    points: np.ndarray
+    origin: np.ndarray
+    panels: np.ndarray
+    longest: float
+
+
 class Expansion(NamedTuple):
     """Points to take a kernel's values against."""
 
     rule: Kernel
     points: Rows
+
+
+class TiledExpansion(NamedTuple):
+    """The same with `panels` of the points, as `_lifted` gives them."""
+
+    rule: Kernel
+    points: np.ndarray
+    origin: np.ndarray
+    panels: np.ndarray
 
 
 @inline
@@ -78,6 +104,27 @@ def _cost(points: Rows) -> float:
     return 5 + points.shape[0] * each
 
 
+def _lifted(points: np.ndarray, origin: np.ndarray, is_distance: bool) -> np.ndarray:
+    """Return points whose products with (x, |x|**2, 1), for x = row - origin, are the totals."""
+    near = points - origin
+    ends = [np.ones(len(near)), (near**2).sum(axis=1)] if is_distance else np.zeros((2, len(near)))
+    return np.column_stack([-2 * near if is_distance else near, *ends])
+
+
+@inline
+def _lift(rows: np.ndarray, first: int, origin: np.ndarray, out: np.ndarray) -> int:
+    """Write as many rows as fit, from `first` on, to meet `_lifted` points. Return how many."""
+    count, width = simd.minimum(len(rows) - first, len(out)), rows.shape[1]
+    for r in range(count):
+        squares = simd.broadcast(0.0, _LANES)
+        for j in range(0, width, _LANES):
+            near = _part(rows, first + r, j) - simd.load_within(origin, j, _LANES)
+            simd.store_within(out, (r, j), near)
+            squares = simd.fma(near, near, squares)
+        out[r, width], out[r, width + 1] = simd.lane_sum(squares), 1
+    return count
+
+
 @inline
 def _measure(centres: Centres, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
     for i in range(len(rows)):
@@ -103,27 +150,56 @@ def _settle(points: np.ndarray, rows: np.ndarray, i: int, totals: np.ndarray, li
 
 
 @inline
-def _find_closest(centres: Closest, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
-    points, totals = centres.points, space[0]
+def _choose(points: np.ndarray, rows: np.ndarray, i: int, totals: np.ndarray, error: float) -> int:
+    """Return the nearest point, given totals that are out by at most SLACK and `error`."""
     simd.store(totals, len(points), simd.broadcast(np.inf, _LANES))
+    least, n_close, winner = simd.broadcast(np.inf, _LANES), 0, 0
+    for k in range(0, len(points), _LANES):
+        least = simd.minimum(simd.load(totals, k, _LANES), least)
+    limit = reach(SquaredEuclidean(), simd.lane_min(least) + 2 * error)
+    for k in range(0, len(points), _LANES):
+        close = simd.bits(simd.load(totals, k, _LANES) <= limit)
+        n_close += simd.count_bits(close)
+        winner = simd.where(close != 0, k + simd.lowest_bit(close | 1 << _LANES), winner)
+    return winner if n_close == 1 else _settle(points, rows, i, totals, limit)
+
+
+@inline
+def _find_closest(own: Closest, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
     for i in range(len(rows)):
-        fill_totals(points, SquaredEuclidean(), rows, i, totals[: len(points)])
-        least, n_close, winner = simd.broadcast(np.inf, _LANES), 0, 0
-        for k in range(0, len(points), _LANES):
-            least = simd.minimum(simd.load(totals, k, _LANES), least)
-        limit = reach(SquaredEuclidean(), simd.lane_min(least))
-        for k in range(0, len(points), _LANES):
-            close = simd.bits(simd.load(totals, k, _LANES) <= limit)
-            n_close += simd.count_bits(close)
-            winner = simd.where(close != 0, k + simd.lowest_bit(close | 1 << _LANES), winner)
-        out[i, 0] = winner if n_close == 1 else _settle(points, rows, i, totals, limit)
+        fill_totals(own.points, SquaredEuclidean(), rows, i, space[0][: len(own.points)])
+        out[i, 0] = _choose(own.points, rows, i, space[0], 0.0)
     return 0
 
 
-def closest(points: np.ndarray) -> Stage:
+@inline
+def _find_closest_tiled(own: TiledClosest, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    (lifted, tile, totals), width = space, rows.shape[1]
+    for first in range(0, len(rows), TILE_ROWS):
+        count = _lift(rows, first, own.origin, lifted)
+        for panel in range(len(own.panels)):
+            score_few(Product(), own.panels[panel], lifted[:count], tile)
+            for r in range(count):
+                simd.store(totals, (r, panel * FLOAT_LANES), simd.load_row(tile, (r, 0)))
+        for r in range(count):
+            error = (width + 8) * _ROUNDING * (lifted[r, width] + own.longest)
+            out[first + r, 0] = _choose(own.points, rows, first + r, totals[r], error)
+    return 0
+
+
+def closest(points: np.ndarray, may_copy: bool) -> Stage:
     """Return the stage of each row's nearest point. Ties go to the lowest."""
-    space = (np.empty(len(points) + _LANES),)
-    return Stage(_find_closest, Closest(frozen(points)), 1, _cost(points), space)
+    count, width = points.shape
+    if not may_copy or count < FLOAT_LANES // 2:
+        space = (np.empty(count + _LANES),)
+        return Stage(_find_closest, Closest(frozen(points)), 1, _cost(points), space)
+    lifted = _lifted(points, origin := points.mean(axis=0, dtype=float), True)
+    model = TiledClosest(frozen(points), origin, float_panels(lifted), float(lifted[:, -1].max()))
+    buffers = tuple(
+        np.empty((TILE_ROWS, n)) for n in (width + 2, FLOAT_LANES, count + 2 * FLOAT_LANES)
+    )
+    # Twice the true cost, since the general route has a quicker filter.
+    return Stage(_find_closest_tiled, model, 1, 20 + count * (0.6 + 0.034 * width), buffers)
 
 
 @inline
@@ -135,9 +211,35 @@ def _expand(own: Expansion, rows: Rows, space: Any, out: np.ndarray) -> int:
     return 0
 
 
+@inline
+def _expand_tiled(own: TiledExpansion, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    lifted, totals = space
+    for first in range(0, len(rows), STRIP_ROWS):
+        count = _lift(rows, first, own.origin, lifted)
+        for panel in range(len(own.panels)):
+            score_few(Product(), own.panels[panel], lifted[:count], totals)
+            for r in range(count):
+                values = weigh(own.rule, simd.load_row(totals, (r, 0)))
+                simd.store_within(out, (first + r, panel * FLOAT_LANES), values)
+    return 0
+
+
+def _tiled(rule: Kernel, points: np.ndarray) -> Stage | None:
+    is_distance, (count, width) = isinstance(rule, Rbf), points.shape
+    origin = points.mean(axis=0, dtype=float) if is_distance else np.zeros(width)
+    lifted = _lifted(points, origin, is_distance)
+    if is_distance and not rule.rate * lifted[:, -1].max() <= _MOST_HALVINGS:
+        return None
+    model = TiledExpansion(rule, points, origin, float_panels(lifted))
+    space = np.empty((STRIP_ROWS, width + 2)), np.empty((STRIP_ROWS, FLOAT_LANES))
+    return Stage(_expand_tiled, model, count, count * (0.4 + 0.017 * width), space)
+
+
 def kernel_values(rule: Kernel, points: Rows) -> Stage:
     """Return the stage of the kernel's value between each row and each point."""
     count, form = points.shape[0], SPARSE if isinstance(points, Csr) else DENSE
+    if form == DENSE and 0 < points.size <= _MOST_TILED and (stage := _tiled(rule, points)):
+        return stage
     return Stage(_expand, Expansion(rule, points), count, _cost(points) + 0.4 * count, reads=form)
 
 

@@ -79,6 +79,18 @@ def score_tiles(
 
 
 @inline
+def score_few(rule: Any, panel: Any, rows: np.ndarray, out: np.ndarray) -> None:
+    """Like `score_tiles` for all rows. If there is just one, a tile would take it six times."""
+    if len(rows) > 1:
+        score_tiles(rule, panel, rows, 0, len(rows), out)
+        return
+    totals = simd.filled_like(panel_line(panel, 0), initial(rule, 0))
+    for j in range(panel_depth(panel, rows)):
+        totals = step(rule, totals, panel_line(panel, j), rows[0, j])
+    simd.store(out, (0, 0), totals)
+
+
+@inline
 def score_picked_tiles(
     rule: Any, panel: Any, rows: np.ndarray, picks: Any, start: int, stop: int,
     out: np.ndarray,

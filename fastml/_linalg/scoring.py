@@ -19,6 +19,7 @@ from .turned import (
     multiply,
     new_block,
     new_tile,
+    times_four,
     turn,
     whole_spans,
 )
@@ -27,9 +28,9 @@ Model: TypeAlias = Any
 # What to make of scores that are logarithms: themselves, their shares, the logarithms of those,
 # the logarithm of their total, or the place of the highest.
 SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
-# Up to so many scores, or rows, turning does not pay.
-FEW_SCORES, FEW_ROWS = 2, 4
-_LANES = 16
+# Up to so many rows, no tile pays.
+FEW_ROWS = 4
+_LANES, _REGISTER = 16, simd.REGISTER_BYTES // 8
 _MOST_KEPT = 8
 _TO_HALVINGS = -1 / np.log(2)
 
@@ -44,6 +45,14 @@ class Linear(NamedTuple):
 
 class RowWise(NamedTuple):
     """The same without turning, for few scores. Sparse rows ignore `origin`."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    weights: np.ndarray
+
+
+class Abreast(NamedTuple):
+    """The same for wide dense rows, which cost more to turn than to score: four by four."""
 
     offsets: np.ndarray
     origin: np.ndarray
@@ -70,11 +79,11 @@ class Workspace(NamedTuple):
 
     @staticmethod
     def of(model: Model, n_rows: int) -> "Workspace":
-        n_lines = 0 if isinstance(model, RowWise | ByColumn) else len(model.origin)
+        n_lines = 0 if isinstance(model, RowWise | Abreast | ByColumn) else len(model.origin)
         width = 0 if isinstance(model, ByColumn) else len(model.origin)
         length = block_length(max(width, len(model.offsets)), n_rows)
         block = new_block(n_lines + 1, length)
-        is_linear = isinstance(model, Linear | RowWise | ByColumn)
+        is_linear = isinstance(model, Linear | RowWise | Abreast | ByColumn)
         spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]
         scores = new_block(len(model.offsets), length)
         return Workspace(block, spares[0], spares[1], scores, np.zeros(length), new_tile())
@@ -94,6 +103,12 @@ class Workspaces:
         return space
 
 
+def batch_kind(weights: np.ndarray) -> Any:
+    """Return the quickest kind of model for more than FEW_ROWS dense rows."""
+    n_scores, width = weights.shape
+    return RowWise if n_scores <= 2 else Abreast if width > max(8 * n_scores, 48) else Linear
+
+
 def linear_model(
     rows: Rows, weights: np.ndarray, offsets: np.ndarray, origin: np.ndarray | None = None
 ) -> Model:
@@ -101,7 +116,7 @@ def linear_model(
     if origin is None or isinstance(rows, Csr):
         offsets = offsets if origin is None else offsets - (weights * origin).sum(axis=1)
         origin = np.zeros(0 if isinstance(rows, Csr) else rows.shape[1])
-    kind: Any = Linear if len(weights) > FEW_SCORES and rows.shape[0] > FEW_ROWS else RowWise
+    kind: Any = batch_kind(weights) if rows.shape[0] > FEW_ROWS else RowWise
     if isinstance(rows, Csr):
         repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
         kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)
@@ -121,6 +136,38 @@ def _fill_row_wise(model: RowWise, rows: Rows, start: int, count: int, space: Wo
         weights, offset, line = model.weights[k], model.offsets[k], space.scores[k]
         for r in range(count):
             line[r] = row_dot(rows, simd.natural(start + r), model.origin, weights) + offset
+
+
+@inline
+def _widened(matrix: np.ndarray, i: int, j: int) -> simd.Vector:
+    return simd.convert(simd.load_within(matrix, (i, j), _REGISTER), np.float64)
+
+
+@inline
+def _four_rows(matrix: np.ndarray, first: int, last: int, j: int) -> Any:
+    a, b = _widened(matrix, first, j), _widened(matrix, simd.minimum(first + 1, last), j)
+    c = _widened(matrix, simd.minimum(first + 2, last), j)
+    return a, b, c, _widened(matrix, simd.minimum(first + 3, last), j)
+
+
+@fill_scores.register
+def _fill_abreast(
+    model: Abreast, rows: np.ndarray, start: int, count: int, space: Workspace
+) -> None:
+    zero, last = simd.broadcast(0.0, _REGISTER), len(model.offsets) - 1
+    for r in range(0, count, 4):
+        for k in range(0, last + 1, 4):
+            a = b = c = d = (zero, zero, zero, zero)
+            for j in range(0, rows.shape[1], _REGISTER):
+                own = _four_rows(rows, start + r, start + count - 1, j)
+                origin = simd.load_within(model.origin, j, _REGISTER)
+                own = own[0] - origin, own[1] - origin, own[2] - origin, own[3] - origin
+                weights = _four_rows(model.weights, k, last, j)
+                a, b = times_four(weights[0], own, a), times_four(weights[1], own, b)
+                c, d = times_four(weights[2], own, c), times_four(weights[3], own, d)
+            sums = simd.lane_sums(a), simd.lane_sums(b), simd.lane_sums(c), simd.lane_sums(d)
+            for line in range(simd.minimum(last + 1 - k, 4)):
+                simd.store(space.scores, (k + line, r), sums[line] + model.offsets[k + line])
 
 
 @fill_scores.register

@@ -12,19 +12,16 @@ from .._core.staging.plan import DENSE, EITHER, Stage
 from .rescaling import _rescale
 from .scoring import (
     FEW_ROWS,
-    FEW_SCORES,
     LOG_TOTAL,
     SCORES,
-    Linear,
     Model,
     RowWise,
     Workspace,
     _score,
+    batch_kind,
 )
 
 _BLOCK_ROWS = 64
-# A turned block of more features would not stay in the cache.
-_WIDEST_TURNED = 4096
 
 
 class Scoring(NamedTuple):
@@ -50,23 +47,23 @@ def scored(model: Model, wanted: int, cost: float) -> Stage:
     """Return the stage that does what `score` does."""
     width = 1 if wanted >= LOG_TOTAL else len(model.offsets)
     space = Workspace.of(model, _BLOCK_ROWS)
-    return Stage(_score_rows, Scoring(model, wanted), width, cost, space)
+    return Stage(_score_rows, Scoring(model, wanted), width, cost, space, takes_singles=True)
 
 
 @generic
-def _score_turned(rows: np.ndarray, own: Scoring, space: Workspace, out: np.ndarray) -> None:
+def _score_batch(rows: np.ndarray, own: Scoring, space: Workspace, out: np.ndarray) -> None:
     _score(own.model, rows, own.wanted, space, out)
 
 
-@_score_turned.register
-def _never_turned(rows: Csr, own: Scoring, space: Workspace, out: np.ndarray) -> None:
+@_score_batch.register
+def _never_batched(rows: Csr, own: Scoring, space: Workspace, out: np.ndarray) -> None:
     """Sparse rows come one at a time."""
 
 
 @inline
 def _score_few_or_many(own: Scoring, rows: Rows, space: Workspace, out: np.ndarray) -> int:
     if len(out) > FEW_ROWS:
-        _score_turned(rows, own, space, out)
+        _score_batch(rows, own, space, out)
     else:
         model = RowWise(own.model.offsets, own.model.origin, own.model.weights)
         _score(model, rows, own.wanted, space, out)
@@ -80,10 +77,10 @@ def linear(weights: Any, offsets: Any = 0.0, wanted: int = SCORES, origin: Any =
     n_scores, width = weights.shape
     centre = np.full(width, 0.0 if origin is None else origin, np.float64)
     arrays = map(frozen, (np.full(n_scores, offsets, np.float64), centre, weights))
-    turns = n_scores > FEW_SCORES and width <= _WIDEST_TURNED
-    cost = 2 + width * (0.2 + n_scores * (0.03 if turns else 0.1)) + n_scores
-    stage = scored((Linear if turns else RowWise)(*arrays), wanted, cost)
-    body = _score_few_or_many if turns else _score_rows
+    kind = batch_kind(weights)
+    cost = 2 + width * (0.05 + 0.025 * n_scores) + n_scores
+    stage = scored(kind(*arrays), wanted, cost)
+    body = _score_rows if kind is RowWise else _score_few_or_many
     return stage._replace(body=body, reads=EITHER if origin is None else DENSE)
 
 
@@ -95,4 +92,4 @@ def _rescale_rows(own: Rescaling, rows: np.ndarray, space: Any, out: np.ndarray)
 
 def rescaling(terms: np.ndarray, width: int) -> Stage:
     """Return the stage that maps each column by its terms."""
-    return Stage(_rescale_rows, Rescaling(terms), width, 1 + 0.4 * width)
+    return Stage(_rescale_rows, Rescaling(terms), width, 1 + 0.4 * width, takes_singles=True)

@@ -148,7 +148,8 @@ def new_tile() -> np.ndarray:
 
 
 @inline
-def _times_four(value: simd.Vector, others: _Four, totals: _Four) -> _Four:
+def times_four(value: simd.Vector, others: _Four, totals: _Four) -> _Four:
+    """Return each of `totals` plus `value` times one of `others`."""
     return (
         simd.fma(value, others[0], totals[0]),
         simd.fma(value, others[1], totals[1]),
@@ -180,10 +181,10 @@ def add_products(
                     simd.load_register(right, (j + 2, r)),
                     simd.load_register(right, (j + 3, r)),
                 )
-                a = _times_four(simd.load_register(left, (i, r)), others, a)
-                b = _times_four(simd.load_register(left, (i + 1, r)), others, b)
-                c = _times_four(simd.load_register(left, (i + 2, r)), others, c)
-                d = _times_four(simd.load_register(left, (i + 3, r)), others, d)
+                a = times_four(simd.load_register(left, (i, r)), others, a)
+                b = times_four(simd.load_register(left, (i + 1, r)), others, b)
+                c = times_four(simd.load_register(left, (i + 2, r)), others, c)
+                d = times_four(simd.load_register(left, (i + 3, r)), others, d)
             _add_four(out, i, j, a)
             _add_four(out, i + 1, j, b)
             _add_four(out, i + 2, j, c)

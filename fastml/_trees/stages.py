@@ -11,11 +11,14 @@ from .._core.staging.lookup import numbered
 from .._core.staging.parking import viewed
 from .._core.staging.plan import Ask, Plan, Stage, only
 from . import walk
-from .grove import Grove
+from .grove import BRANCH, Grove
 from .levels import coders_of
+from .sieve import MOST_BRANCHES
 from .walk import Walk, _descend
 
 _BLOCK_ROWS = 256
+# The general route has a sieve for small trees, and so should take over sooner.
+_SIEVE_GAIN = 3
 
 
 class Sums(NamedTuple):
@@ -56,6 +59,8 @@ def plan_sums(model: Any, grove: Grove, start: np.ndarray) -> Plan:
     state, has_sets = walk.begin(grove, like, False), len(grove.sets) > 2 * grove.n_trees
     sums = Sums(*state[:5], frozen(np.array(start, float)), state.block, has_sets)
     space, cost = (*state[5:9], np.empty((0, 1), np.intp)), walk.row_cost(grove, like) + 0.1 * width
+    if np.diff(grove.starts[:, BRANCH]).max() <= MOST_BRANCHES:
+        cost *= _SIEVE_GAIN
     coding, levels = numbered(categories, width)
     steps = basic.checked(width, True, basic.FINITE), *coding
     steps += (Stage(_add_leaves, sums, len(start), cost, space),)

@@ -153,7 +153,8 @@ def _collect(
     walk: Walk, tree: int, pair: int, first: int, n_rows: int, out: np.ndarray, exits: np.ndarray
 ) -> None:
     if len(out):
-        column, values = tree * walk.values.shape[1] % out.shape[1], walk.starts[tree, VALUE]
+        width, values = walk.values.shape[1], walk.starts[tree, VALUE]
+        column = 0 if width == out.shape[1] else tree * width % out.shape[1]
         for i in range(n_rows):
             leaf = ~walk.words[simd.natural(walk.exits[simd.natural(pair + i)])]
             add_value(out, first + i, column, walk.values, values + leaf)

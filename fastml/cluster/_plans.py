@@ -8,14 +8,19 @@ from .._core.staging import basic
 from .._core.staging.plan import Ask, Plan, finite, only, unless_shared
 from .._distance.stages import closest, distances
 
+_FEW_VALUES = 2**13
+
 
 def _plan(model: Any, ask: Ask, label_type: type) -> Plan:
     centres = finite(model.cluster_centers_, "cluster_centers_")
-    (_, width), sources = centres.shape, unless_shared(model.cluster_centers_, centres)
+    # Copies must be compared with the centres at every call.
+    may_copy, width = centres.size <= _FEW_VALUES or not ask.is_live, centres.shape[1]
+    sources = unless_shared(model.cluster_centers_, centres)
     start = Plan(width, (basic.checked(width),), sources=sources)
     if ask.method == "transform":
         return start.then(distances(centres), result=ask.result_type(centres))
-    return start.then(closest(centres), result=np.dtype(label_type), is_flat=True)
+    plan = start.then(closest(centres, may_copy), result=np.dtype(label_type), is_flat=True)
+    return plan._replace(sources=(model.cluster_centers_,)) if may_copy else plan
 
 
 def _plan_means(model: Any, ask: Ask) -> Plan:

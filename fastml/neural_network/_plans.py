@@ -10,7 +10,7 @@ from .._core.staging import basic
 from .._core.staging.plan import EITHER, Ask, Plan, Stage, only
 from .._linalg.stages import linear
 from .._linalg.turned import EVERY
-from ._network import Network, Sheets, fitted_network
+from ._network import IDENTITY, SOFTMAX, Network, Sheets, fitted_network
 from ._outputs import new_blocks
 from ._predictor import _answer
 from ._products import STRIP, new_tiles
@@ -36,8 +36,12 @@ def _outputs(model: Any, ask: Ask) -> Plan:
     network = fitted_network(model, dtype)
     (width, *_, n_outputs), units = network.sizes.tolist(), network.row_buffers(STRIP, True)
     space = units.values, new_tiles(1, dtype)[0], new_blocks(1, network)[0]
-    own = Forward(network, EVERY, units.shapes)
-    stage = Stage(_go_forward, own, n_outputs, network.cost(width), space, EITHER)
+    # The highest sum is the likeliest class.
+    is_choice = ask.method == "predict" and network.link == SOFTMAX
+    own = Forward(network._replace(link=IDENTITY) if is_choice else network, EVERY, units.shapes)
+    stage = Stage(
+        _go_forward, own, n_outputs, network.cost(width), space, EITHER, takes_singles=True
+    )
     sources = model.coefs_, model.intercepts_
     if network is not vars(model).get("_packed", [None])[0]:
         sources += (*model.coefs_, *model.intercepts_)

@@ -8,7 +8,7 @@ from .._core import simd
 from .._core.jit import inline
 from .._core.memory import aligned_zeros
 from .._distance.metrics import Product
-from .._distance.tiles import TILE_ROWS, Stretch, panel_depth, panel_line, score_tiles
+from .._distance.tiles import TILE_ROWS, Stretch, panel_depth, panel_line, score_few
 from ._network import LANES
 
 # Rows that meet a panel while it is in the cache.
@@ -40,18 +40,6 @@ def new_tiles(count: int, dtype: Any) -> np.ndarray:
 
 
 @inline
-def _fill(panel: Any, left: np.ndarray, tile: np.ndarray) -> None:
-    if len(left) > 1:
-        score_tiles(Product(), panel, left, 0, len(left), tile)
-        return
-    # A tile would work on six copies of the one row.
-    totals = simd.filled_like(panel_line(panel, 0), 0.0)
-    for j in range(panel.depth):
-        totals = simd.fma(panel_line(panel, j), left[0, j], totals)
-    simd.store(tile, (0, 0), totals)
-
-
-@inline
 def multiply(left: np.ndarray, right: np.ndarray, depth: int, lane: int, tile: np.ndarray) -> int:
     """Write some columns of `left[:, :depth] @ right[:depth]` from `lane` on. Return how many.
 
@@ -59,7 +47,7 @@ def multiply(left: np.ndarray, right: np.ndarray, depth: int, lane: int, tile: n
     """
     lanes = simd.TILE_BYTES // right.itemsize
     if lanes > LANES and lane + lanes <= right.shape[1]:
-        _fill(Stretch(right, lane, depth), left, tile)
+        score_few(Product(), Stretch(right, lane, depth), left, tile)
         return lanes
-    _fill(_Sliver(right, lane, depth), left, tile)
+    score_few(Product(), _Sliver(right, lane, depth), left, tile)
     return LANES

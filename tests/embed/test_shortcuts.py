@@ -132,7 +132,7 @@ def test_a_subclass_that_answers_otherwise_is_not_bypassed():
 def test_awkward_rows_get_the_general_routes_answers(kind):
     rows = awkward_rows(kind, 90, 11, 0)
     means = cluster.KMeans(9).fit(X[:, :2])
-    means.cluster_centers_, means.n_features_in_ = rows[:13].copy(), 11
+    means.cluster_centers_, means.n_features_in_ = rows[:33].copy(), 11
     assert_array_equal(means.predict(rows), general(means, "predict", rows))
     for model in (tree.DecisionTreeRegressor(), svm.SVR()):
         model.fit(rows, np.arange(90) % 7)

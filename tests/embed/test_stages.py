@@ -32,9 +32,13 @@ def test_distances_and_kernel_values(width):
         assert_allclose(
             run(rows, stages.kernel_values(Rbf(rate_of(2)), points)), np.exp(-2 * squares)
         )
+        far = np.r_[points, np.full((1, width), 1e9)]
+        found = run(rows, stages.kernel_values(Rbf(rate_of(2)), far))
+        assert_allclose(found[:, :-1], np.exp(-2 * squares), 1e-13)
         rows, points = (10 * rows).round(), (10 * points).round()
         nearest = ((rows[:, None] - points) ** 2).sum(axis=2).argmin(axis=1)
-        assert_array_equal(run(rows, stages.closest(points))[:, 0], nearest)
+        for may_copy in (False, True):
+            assert_array_equal(run(rows, stages.closest(points, may_copy))[:, 0], nearest)
 
 
 @pytest.mark.parametrize("width", SIZES)

@@ -22,8 +22,8 @@ cdef class Program:
     cdef readonly double cost
     cdef const Header* header
     cdef cnp.ndarray scratch
-    cdef object labels
-    cdef int type_number
+    cdef cnp.ndarray labels
+    cdef cnp.dtype dtype
     cdef bint is_flat
 
     cdef cnp.ndarray new_scratch(self, Py_ssize_t n_rows)

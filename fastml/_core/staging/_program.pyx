@@ -1,13 +1,17 @@
 """Running linked stages in turn: the one loop behind Python, Numba and C callers."""
 
 cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF, Py_XINCREF
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 import numpy as np
 
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_TakeFrom(cnp.ndarray, object, int axis, void* out, int mode)
+    object PyArray_Empty(int n_axes, const cnp.npy_intp* shape, cnp.dtype dtype, int is_fortran)
 
 # Nanoseconds. Getting the GIL back from a busy thread takes 5 ms, so shorter calls keep it.
 cdef double LONG_CALL = 1e6
@@ -24,9 +28,9 @@ cdef int64_t run_chunk(
         const void* source
         int64_t k, status
     for k in range(header.n_steps):
-        source = <const void*>rows
-        if steps[k].source >= 0:
-            source = buffers + steps[k].source * n_rows
+        source = out if steps[k].source == header.result else buffers + steps[k].source * n_rows
+        if steps[k].source < 0:
+            source = rows
         status = (<StageFunction><size_t>steps[k].function)(
             <const int64_t*>header + steps[k].words, source, n_rows, space,
             out if steps[k].target == header.result else buffers + steps[k].target * n_rows,
@@ -58,6 +62,58 @@ cdef int run_row(
 ROW_FUNCTION = <size_t>&run_row
 
 
+# NumPy's `take` and casts give up the GIL, so these two do their work for the usual types.
+cdef object labelled(cnp.ndarray places, cnp.ndarray labels):
+    cdef bint are_objects = cnp.PyArray_TYPE(labels) == cnp.NPY_OBJECT
+    if labels.ndim != 1 or cnp.PyArray_TYPE(labels) > cnp.NPY_TIMEDELTA:
+        return labels.take(places.astype(np.intp))
+    cdef:
+        cnp.ndarray out = shaped_like(places, labels.descr)
+        Py_ssize_t i, size = cnp.PyArray_ITEMSIZE(labels)
+        char* target = cnp.PyArray_BYTES(out)
+        const char* label
+        double place
+    for i in range(cnp.PyArray_SIZE(out)):
+        place = (<double*>cnp.PyArray_DATA(places))[i]
+        if not 0 <= place < labels.shape[0]:
+            raise ValueError("classes_ has fewer labels than the model has classes.")
+        label = cnp.PyArray_BYTES(labels) + <Py_ssize_t>place * labels.strides[0]
+        if are_objects:
+            Py_XINCREF((<PyObject**>label)[0])
+            Py_XDECREF((<PyObject**>target)[i])
+        if size == 8:
+            memcpy(target + 8 * i, label, 8)
+        else:
+            memcpy(target + size * i, label, size)
+    return out
+
+
+cdef object converted(cnp.ndarray numbers, cnp.dtype dtype):
+    if dtype.type_num not in (cnp.NPY_FLOAT, cnp.NPY_INT32, cnp.NPY_INT64):
+        return numbers.astype(dtype, copy=False)
+    cdef:
+        cnp.ndarray out = shaped_like(numbers, dtype)
+        const double* values = <double*>cnp.PyArray_DATA(numbers)
+        void* target = cnp.PyArray_DATA(out)
+        Py_ssize_t i, size = cnp.PyArray_SIZE(out)
+    if dtype.type_num == cnp.NPY_FLOAT:
+        for i in range(size):
+            (<float*>target)[i] = <float>values[i]
+    elif dtype.type_num == cnp.NPY_INT32:
+        for i in range(size):
+            (<int32_t*>target)[i] = <int32_t>values[i]
+    else:
+        for i in range(size):
+            (<int64_t*>target)[i] = <int64_t>values[i]
+    return out
+
+
+cdef cnp.ndarray shaped_like(cnp.ndarray other, cnp.dtype dtype):
+    # The call takes over a reference.
+    Py_XINCREF(<PyObject*>dtype)
+    return PyArray_Empty(other.ndim, other.shape, dtype, 0)
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Program:
@@ -67,7 +123,7 @@ cdef class Program:
         self.words, self.stages, self.is_flat, self.cost = words, stages, is_flat, cost
         self.header = <const Header*>cnp.PyArray_DATA(words)
         self.labels = result if isinstance(result, np.ndarray) else None
-        self.type_number = np.dtype(result).num if self.labels is None else cnp.NPY_INTP
+        self.dtype = np.dtype(result) if self.labels is None else result.dtype
         self.scratch = self.new_scratch(self.header.chunk)
 
     cdef cnp.ndarray new_scratch(self, Py_ssize_t n_rows):
@@ -106,8 +162,6 @@ cdef class Program:
         out = self.numbers(array, n_rows)
         if type(out) is int:
             return out
-        if self.type_number != cnp.NPY_DOUBLE:
-            out = cnp.PyArray_Cast(out, self.type_number)
-        if self.labels is None:
-            return out
-        return PyArray_TakeFrom(self.labels, out, 0, NULL, cnp.NPY_RAISE)
+        if self.labels is not None:
+            return labelled(out, self.labels)
+        return out if self.dtype.type_num == cnp.NPY_DOUBLE else converted(out, self.dtype)

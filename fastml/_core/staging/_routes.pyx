@@ -21,7 +21,7 @@ cdef enum:
     N_METHODS = 4
     N_TYPES = 4
     # No program is quicker than the general route on more values than these.
-    MOST_VALUES = 1 << 18
+    MOST_VALUES = 1 << 20
 
 
 cdef bint has_items(dict now, list keys, list values, object skipped):

@@ -12,7 +12,8 @@ from ..rows import Csr, Rows, compress_row, entry
 from .parking import viewed
 from .plan import EITHER, SPARSE, Stage
 
-_LANES = 16
+_LANES, _CHECKED_LANES = 16, 32
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 FINITE = float(np.finfo(np.float64).max)
 ABOVE, CLIP, EXP = range(3)
 
@@ -50,29 +51,55 @@ class Pool(NamedTuple):
 
 
 @inline
-def _check(limits: Limits, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
-    values, copies = viewed(rows, (rows.size,)), viewed(out, (out.size,))
-    for at in range(0, len(values), _LANES):
-        own = simd.convert(simd.load_within(values, at, _LANES), np.float64)
-        simd.store_within(copies, at, own)
-        flaws = simd.bits(simd.absolute(own) > limits.largest)
-        flaws |= 0 if limits.takes_gaps else simd.bits(own != own)
-        if flaws:
-            return (at + simd.lowest_bit(flaws)) % rows.shape[1] + 1
+def _check(limits: Limits, rows: np.ndarray, space: Any, out: Any) -> int:
+    values = viewed(rows, (rows.size,))
+    largest = (
+        limits.largest if rows.itemsize == 8 else simd.minimum(limits.largest, _LARGEST_SINGLE)
+    )
+    for at in range(0, len(values), _CHECKED_LANES):
+        sizes = simd.absolute(simd.load_within(values, at, _CHECKED_LANES))
+        if simd.bits(sizes <= largest) != (1 << _CHECKED_LANES) - 1:
+            flaws = simd.bits(sizes > largest) | (
+                0 if limits.takes_gaps else simd.bits(sizes != sizes)
+            )
+            if flaws:
+                return (at + simd.lowest_bit(flaws)) % rows.shape[1] + 1
     return 0
 
 
 def checked(width: int, takes_gaps: bool = False, largest: float = LARGEST) -> Stage:
-    """Return the stage that a model begins with. It alone takes other types than float64."""
+    """Return the stage that a model begins with. It writes nothing: its rows go on as they are."""
     causes = ["NaN"] * (not takes_gaps) + ["infinity"]
     causes += [f"a value above {largest:g}"] * (largest < FINITE)
     complaint = f"holds {' or '.join(causes)}"
-    return Stage(_check, Limits(takes_gaps, largest), width, 1 + 0.1 * width, complaint=complaint)
+    return Stage(
+        _check,
+        Limits(takes_gaps, largest),
+        width,
+        0.04 * width,
+        complaint=complaint,
+        takes_singles=True,
+    )
 
 
 def is_check(step: Any) -> bool:
     """Tell whether a step is `checked`."""
     return isinstance(step, Stage) and step.body is _check
+
+
+@inline
+def _widen(model: Any, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    values, copies = viewed(rows, (rows.size,)), viewed(out, (out.size,))
+    for at in range(0, len(values), _LANES):
+        simd.store_within(
+            copies, at, simd.convert(simd.load_within(values, at, _LANES), np.float64)
+        )
+    return 0
+
+
+def widened(width: int) -> Stage:
+    """Return the stage that copies numbers of any type as float64."""
+    return Stage(_widen, (), width, 0)
 
 
 @inline

@@ -75,7 +75,14 @@ class _Linker:
         self.stages.append(stage)
         return target
 
-    def in_form(self, source: _Buffer, form: int) -> _Buffer:
+    def widened(self, source: _Buffer) -> _Buffer:
+        return self._emit(
+            basic.widened(source.width), source, self._new_buffer(source.width, DENSE)
+        )
+
+    def in_form(self, source: _Buffer, form: int, takes_singles: bool = False) -> _Buffer:
+        is_taken = takes_singles and source.dtype == np.float32 and form != SPARSE
+        source = source if source.dtype == FLOAT64 or is_taken else self.widened(source)
         if form in (EITHER, source.form):
             return source
         stage = (basic.densified if form == DENSE else basic.compressed)(source.width)
@@ -93,23 +100,28 @@ class _Linker:
         for step in steps:
             if isinstance(step, Branches):
                 source = self._branch(step, source)
-            # Sparse rows are made of counts, or of rows that have been checked.
-            elif not (source.form == SPARSE and basic.is_check(step)):
-                source = self.in_form(source, step.reads)
+            elif not basic.is_check(step):
+                source = self.in_form(source, step.reads, step.takes_singles)
                 form = source.form if step.writes == EITHER else step.writes
                 source = self._emit(step, source, self._new_buffer(step.width, form))
+            # Sparse rows are made of counts, or of rows that have been checked.
+            elif source.form == DENSE:
+                source = self.in_form(source, DENSE, True)
+                self._emit(step, source, _Buffer(0, 0, DENSE))
         return source
 
 
 def link(plan: Plan, dtype: np.dtype = FLOAT64) -> Program:
     """Return the program for rows of some type. Its stages are compiled, or read from disk."""
-    linker, steps = _Linker(), plan.steps
-    if dtype != FLOAT64 and not basic.is_check(steps[0]):
-        steps = (basic.checked(plan.n_features, True, np.inf), *steps)
-    last = linker.chain(steps, _Buffer(_INPUT, plan.n_features, DENSE, dtype))
-    last = linker.in_form(last, DENSE)
-    chunk = min(max(_CHUNK_VALUES // linker.n_values & -_SPAN, _SPAN), _LONGEST_CHUNK)
-    chunk = 1 if linker.has_sparse else min(chunk, _MOST_VALUES // linker.n_values or 1)
+    linker = _Linker()
+    last = linker.in_form(
+        linker.chain(plan.steps, _Buffer(_INPUT, plan.n_features, DENSE, dtype)), DENSE
+    )
+    last = linker.widened(last) if last.offset == _INPUT else last
+    # The rows stay in the cache from their check to their use.
+    n_values = linker.n_values + plan.n_features
+    chunk = min(max(_CHUNK_VALUES // n_values & -_SPAN, _SPAN), _LONGEST_CHUNK)
+    chunk = 1 if linker.has_sparse else min(chunk, _MOST_VALUES // n_values or 1)
     space_size = (linker.space_bytes + CACHE_LINE) // 8
     records = np.array(linker.records, np.int64)
     header = [ROW_FUNCTION, plan.n_features, last.width, space_size + linker.n_values]

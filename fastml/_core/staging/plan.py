@@ -37,6 +37,8 @@ class Stage(NamedTuple):
     reads: int = DENSE
     # EITHER stands for whichever it read.
     writes: int = DENSE
+    # Whether it is worth compiling for float32 rows too, to spare their copy.
+    takes_singles: bool = False
     # What is wrong with a refused column, and the name and columns of the model that says so.
     complaint: str = ""
     owner: tuple[str, Any] | None = None

@@ -18,7 +18,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 Kind = TypeVar("Kind", bound=type)
 
 # Nanoseconds. Longer work repays the general route's set-up and its threads.
-_LONGEST = 150_000
+_LONGEST = 300_000
 _TRANSFORM = METHODS.index("transform")
 
 

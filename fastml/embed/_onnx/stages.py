@@ -10,7 +10,7 @@ from ..._core.staging import basic
 from ..._core.staging.lookup import SAME, Lookup
 from ..._core.staging.plan import Branches, Stage, Step, UnsupportedError
 from ..._distance import kernels
-from ..._distance.stages import Centres, Closest, Expansion
+from ..._distance.stages import Centres, Closest, Expansion, TiledClosest, TiledExpansion
 from ..._linalg.rescaling import FILL, OFFSET, SCALE, SHIFT
 from ..._linalg.scoring import BEST, SCORES
 from ..._linalg.stages import Rescaling, Scoring
@@ -141,13 +141,13 @@ def _centres(model: Centres, stage: Stage, graph: Graph, rows: str) -> str:
     return graph("Sqrt", _squared_distances(model.points, graph, rows))
 
 
-@_nodes.register
-def _closest(model: Closest, stage: Stage, graph: Graph, rows: str) -> str:
+@_nodes.register(Closest | TiledClosest)
+def _closest(model: Any, stage: Stage, graph: Graph, rows: str) -> str:
     return graph.cast(graph("ArgMin", _squared_distances(model.points, graph, rows), axis=1))
 
 
-@_nodes.register
-def _expansion(model: Expansion, stage: Stage, graph: Graph, rows: str) -> str:
+@_nodes.register(Expansion | TiledExpansion)
+def _expansion(model: Any, stage: Stage, graph: Graph, rows: str) -> str:
     rule, points = model.rule, as_dense(model.points)
     if isinstance(rule, kernels.Rbf):
         squares = _squared_distances(points, graph, rows)

@@ -48,7 +48,9 @@ def _weigh_row(own: Weighing, rows: Csr, space: Any, out: Csr) -> int:
 
 def _weighed(model: Any, width: int) -> Stage:
     own = Weighing(fitted_rarities(model, width), POWERS[model.norm], bool(model.sublinear_tf))
-    return Stage(_weigh_row, own, width, 100, (), SPARSE, SPARSE, "holds a negative count")
+    return Stage(
+        _weigh_row, own, width, 100, (), SPARSE, SPARSE, complaint="holds a negative count"
+    )
 
 
 def _reader(model: Any, vocabulary: dict[Any, int]) -> Callable[[Any], np.ndarray]:
