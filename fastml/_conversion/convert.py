@@ -14,7 +14,7 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.estimator import FORMAT_VERSION, Estimator
-from .._core.staging.kinds import public_name, unwrapped
+from .._core.staging.kinds import is_search, public_name, unwrapped
 from .._persistence.objects import restored
 from . import states, trees
 
@@ -53,7 +53,7 @@ _ALIKE: dict[str, Extra] = {
     **_both("neural_network.MLP", None),
     **_all("preprocessing", "OneHotEncoder OrdinalEncoder", states.encoder),
     "preprocessing.MinMaxScaler": states.range_scaler,
-    "preprocessing.StandardScaler": None,
+    "preprocessing.StandardScaler": lambda model: {"_is_converted": True},
     **_all("svm", "LinearSVC LinearSVR"),
     **_all("svm", "SVC SVR", states.kernel_machine),
     **_both("tree.DecisionTree", trees.tree_state),
@@ -96,7 +96,11 @@ def _our_name(model: Any) -> tuple[str, Extra, bool]:
             raise TypeError("its probabilities are not those of logistic regression")
         return "linear_model.LogisticRegression", states.linear_classifier, False
     if ours != name and name.startswith("linear_model"):
-        return ours, states.linear_classifier if ours == "svm.LinearSVC" else None, False
+        is_classifier = ours == "svm.LinearSVC"
+        return ours, states.linear_classifier if is_classifier else states.linear_regressor, False
+    output = vars(model).get("_sklearn_output_config", {}).get("transform", "default")
+    if ours != name and output != "default":
+        raise TypeError("the columns of its tables would have other names")
     return ours, _ALIKE[ours], True
 
 
@@ -156,6 +160,8 @@ def _value(value: Any, is_fitted: bool) -> Any:
     """Return a copy of a value in which every estimator is ours."""
     if type(value) in (list, tuple):
         return type(value)(_value(own, is_fitted) for own in value)
+    if isinstance(value, BaseEstimator) and is_search(value):
+        return _value(unwrapped(value) if is_fitted else value.estimator, is_fitted)
     if isinstance(value, Pipeline | ColumnTransformer):
         return _of_parts(value, is_fitted)
     is_identity = isinstance(value, FunctionTransformer) and value.func is None
@@ -198,4 +204,4 @@ def from_sklearn(fitted: Any) -> Any:
     """
     if not isinstance(fitted, BaseEstimator):
         raise TypeError(f"from_sklearn takes a fitted estimator, not {fitted!r:.60}.")
-    return _value(unwrapped(fitted), True)
+    return _value(fitted, True)

@@ -23,6 +23,11 @@ def linear_classifier(model: Any) -> dict[str, Any]:
     return {"coef_": coef.copy(), "classes_": model.classes_.copy()}
 
 
+def linear_regressor(model: Any) -> dict[str, Any]:
+    """Of any class that predicts a linear function."""
+    return {"coef_": _dense(model.coef_).ravel()} if is_sparse(model.coef_) else {}
+
+
 def kernel_machine(model: Any) -> dict[str, Any]:
     """Of a support vector classifier or regressor."""
     if callable(model.kernel) or getattr(model, "probability", False) is True:
@@ -66,7 +71,8 @@ def range_scaler(model: Any) -> dict[str, Any]:
     """Of MinMaxScaler."""
     scale, offset = _dense(model.scale_), _dense(model.min_)
     line = scale, offset, model.data_min_, 1 / scale, np.full(len(scale), model.feature_range[0])
-    return {"scale_": scale, "min_": offset, "_fitted_line": np.array(line, float)}
+    state = {"scale_": scale, "min_": offset, "_fitted_line": np.array(line, float)}
+    return state | {"_is_converted": True}
 
 
 def encoder(model: Any) -> dict[str, Any]:

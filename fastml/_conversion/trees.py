@@ -74,6 +74,10 @@ def gradient_boosting_state(model: Any) -> dict[str, Any]:
         raise TypeError("its init is an estimator, or its loss is 'exponential'")
     trees = [_grove(_packed(own.tree_, model.learning_rate)) for own in model.estimators_.ravel()]
     baseline = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
+    # It gives a tie to the second class.
+    baseline = np.where(
+        (baseline == 0) & (len(getattr(model, "classes_", ())) == 2), 1e-300, baseline
+    )
     state = {"learning_rate": model.learning_rate, "max_iter": len(model.estimators_)}
     state |= {"train_score_": np.empty(0), "validation_score_": np.empty(0)}
     return _booster(model, trees, baseline, model.feature_importances_.astype(float)) | state

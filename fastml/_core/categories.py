@@ -1,5 +1,6 @@
 """Nominal columns: telling them from others, and numbering their values."""
 
+import datetime
 import numbers
 from typing import Any
 
@@ -130,6 +131,10 @@ def count_codes(codes: np.ndarray, n_values: int) -> np.ndarray:
 def _kind(value: Any) -> str:
     if isinstance(value, str):
         return "strings"
+    # pandas' times are subclasses.
+    for kind in (datetime.datetime, datetime.timedelta):
+        if isinstance(value, kind):
+            return f"{kind.__name__} objects"
     return "numbers" if isinstance(value, numbers.Number) else f"{type(value).__name__} objects"
 
 

@@ -14,6 +14,7 @@ from .sparse import is_sparse
 _MOST_FEATURES = 2**31 - 1
 # Private state that any estimator may have.
 COMMON = {"_format_version", "_column_kinds", "_sklearn_output_config", "_english"}
+COMMON |= {"_metadata_request"}
 
 
 class State:

@@ -82,8 +82,8 @@ def _in_order(distinct: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _code(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if labels.dtype == object:
-        return _code_objects(labels)
+    if labels.dtype.kind in "OT":
+        return _code_objects(labels.astype(object, copy=False))
     if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < len(labels):
         labels_as_codes = labels.astype(np.intp)
         is_used = np.bincount(labels_as_codes) > 0

@@ -12,6 +12,7 @@ from .._core.staging.kinds import Saved, family_table, is_model, public_name
 _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut"),
+    *("LeavePOut", "LeaveOneGroupOut"),
 )
 _BUNCH, _PIPELINE = "sklearn.utils.Bunch", "sklearn.pipeline.Pipeline"
 _COLUMNS = "sklearn.compose.ColumnTransformer"
@@ -29,11 +30,26 @@ _TREE = "fastml.tree.Tree"
 _RESULTS = _TREE, "fastml.patterns.Itemsets", "fastml.patterns.Rules"
 _FAMILIES = {f"fastml.{name}" for name in (*FAMILIES, "feature_extraction.text")}
 _MISSING = "pandas.NA"
+# The categories that pandas makes, and their arguments.
+_PANDAS = {"pandas.Interval": ("left", "right", "closed"), "pandas.Period": ("ordinal", "freqstr")}
+_REQUESTS = "_metadata_request"
 
 
 def _check_of(name: str) -> Any:
     is_ours = name.rpartition(".")[0] in _FAMILIES
     return family_table(name, "_states", "CHECKS") if is_ours else None
+
+
+def _routed_methods(kind: type) -> list[str]:
+    return [own[4:-8] for own in dir(kind) if own.startswith("set_") and own.endswith("_request")]
+
+
+def _route(model: Any, requests: dict[str, dict[str, Any]]) -> None:
+    from sklearn import config_context
+
+    with config_context(enable_metadata_routing=True):
+        for method in _routed_methods(type(model)):
+            getattr(model, f"set_{method}_request")(**requests.get(method, {}))
 
 
 def state_of(value: Any, path: str) -> tuple[str, dict[str, Any]]:
@@ -42,6 +58,8 @@ def state_of(value: Any, path: str) -> tuple[str, dict[str, Any]]:
     name = _TREE if kind.__module__ == "fastml._trees.tree" else public_name(kind)
     if kind.__name__ == "NAType" and name.startswith("pandas"):
         return _MISSING, {}
+    if name in _PANDAS:
+        return name, {key.removesuffix("str"): getattr(value, key) for key in _PANDAS[name]}
     if name in _HOLDERS:
         state = dict(value if name == _BUNCH else vars(value))
         # A folder of cached fits holds pickles, which a later `fit` would load.
@@ -55,6 +73,9 @@ def state_of(value: Any, path: str) -> tuple[str, dict[str, Any]]:
             advice = "Convert it with fastml.from_sklearn, or use pickle."
         raise TypeError(f"Cannot save {path}, which is {what}. {advice}")
     state = dict(value.__getstate__())
+    if _REQUESTS in state:
+        routing, methods = state[_REQUESTS], _routed_methods(type(value))
+        state[_REQUESTS] = {own: dict(getattr(routing, own).requests) for own in methods}
     check_state(name, state)
     return name, state
 
@@ -95,6 +116,8 @@ def restored(name: str, state: dict[str, Any]) -> Any:
     """Return an object from its state. A parameter that is newer than the file has its default."""
     if name == _MISSING:
         return importlib.import_module("pandas").NA
+    if name in _PANDAS:
+        return getattr(importlib.import_module("pandas"), name.removeprefix("pandas."))(**state)
     check_state(name, state)
     family, _, own = name.rpartition(".")
     kind = getattr(importlib.import_module("fastml._trees.tree" if name == _TREE else family), own)
@@ -105,17 +128,19 @@ def restored(name: str, state: dict[str, Any]) -> Any:
         for key, value in state.items():
             if value is inspect.Parameter.empty or callable(getattr(kind, key, None)):
                 raise ValueError(f"{key} of {own} is missing, or is in the way of a method")
-    made = kind.__new__(kind)
+    made, requests = kind.__new__(kind), state.pop(_REQUESTS, None)
     if name.startswith("fastml.") and hasattr(made, "__setstate__"):
         made.__setstate__(state)
     else:
         vars(made).update(state)
+    if requests is not None:
+        _route(made, requests)
     return made
 
 
 def stand_in(name: str, state: dict[str, Any]) -> Any:
     """Like `restored`, without importing any estimator."""
-    if name in _RESULTS:
+    if name in _RESULTS or name in _PANDAS:
         return restored(name, state)
     if name == _MISSING:
         return None

@@ -4,6 +4,7 @@ import datetime
 from functools import partial
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._core.arrays import as_array, as_numbers, time_to_seconds
@@ -25,6 +26,9 @@ def _check_kind(key: Any, now: str, then: str) -> None:
 
 
 def _as_time(value: Any) -> Any:
+    # pandas' times have more digits than Python's.
+    if isinstance(value, datetime.date | datetime.timedelta) and hasattr(value, "to_numpy"):
+        return value.to_numpy()
     if isinstance(value, datetime.datetime) and value.tzinfo is not None:
         value = value.astimezone(datetime.UTC).replace(tzinfo=None)
     if isinstance(value, datetime.date):
@@ -55,7 +59,8 @@ class Columns:
 
     def __init__(self, plan: Plan) -> None:
         self.keys: list[Any] = list(plan.names or range(plan.n_features))
-        self._levels, self._kinds, self._is_named = plan.levels, plan.kinds, bool(plan.names)
+        self._levels, self._kinds, self.is_named = plan.levels, plan.kinds, bool(plan.names)
+        self._has_codes = any(own is not None for own in plan.levels.values())
         columns: list[Any] = [OTHER if j in plan.kinds else NUMBERS for j in range(len(self.keys))]
         for j, own in plan.levels.items():
             columns[j] = IGNORED if own is None else {v: float(k) for k, v in enumerate(own)}
@@ -68,15 +73,15 @@ class Columns:
             raise ValueError(f"X has shape {shape}, but rows must have {len(self.keys)} features.")
 
     def _of_frame(self, frame: Any) -> np.ndarray:
-        if not self._is_named:
+        if not self.is_named:
             self._check_width(frame.shape)
         names, rows = set(frame.columns), np.zeros((len(frame), len(self.keys)))
         for j, key in enumerate(self.keys):
             if (levels := self._levels.get(j, ())) is None:
                 continue
-            if self._is_named and key not in names:
+            if self.is_named and key not in names:
                 raise ValueError(f"X lacks the column {key!r}.")
-            column = frame.get_column(key if self._is_named else frame.columns[j])
+            column = frame.get_column(key if self.is_named else frame.columns[j])
             if j in self._levels:
                 rows[:, j] = code_column(np.fromiter(levels, object), column, _title(key))
             else:
@@ -84,21 +89,43 @@ class Columns:
                 _check_kind(key, kind, self._kinds.get(j, NUMBER))
         return rows
 
+    def _of_records(self, records: Any) -> np.ndarray:
+        if self.is_named:
+            return self.records.rows(tuple(records))
+        if any(isinstance(own, dict) and list(own) != self.keys for own in records):
+            raise ValueError(
+                "The model was fitted without column names that are strings, so a record's keys "
+                f"must be 0 to {len(self.keys) - 1}, in order. Pass lists or an array."
+            )
+        return self._of_values([own.values() if isinstance(own, dict) else own for own in records])
+
+    def _of_values(self, rows: Any) -> np.ndarray:
+        return self.records.rows(tuple(dict(zip(self.keys, row, strict=True)) for row in rows))
+
+    def are_singles(self, X: Any) -> bool:
+        """Tell whether the model itself would take X as float32."""
+        if type(X) is np.ndarray or not is_frame(X):
+            return getattr(X, "dtype", None) == np.float32
+        types = (schema := as_frame(X, "X").schema).dtypes()
+        types = [schema.get(key) for key in self.keys] if self.is_named else types
+        return {own for j, own in enumerate(types) if j not in self._levels} == {nw.Float32}
+
     def read(self, X: Any) -> tuple[Any, bool]:
         """Return numeric rows, which may be sparse, and whether X was a single one."""
         if type(X) is not np.ndarray:
             if isinstance(X, list | tuple) and (not X or hasattr(X[0], "keys")):
-                return self.records.rows(tuple(X)), False
+                return self._of_records(X), False
             if is_frame(X):
                 return self._of_frame(as_frame(X, "X")), False
             if is_sparse(X):
                 self._check_width(X.shape)
                 return read_sparse(X, np.float64, "X", 1), False
-            if hasattr(X, "keys") and (self._is_named or isinstance(X, dict)):
-                return self.records.rows((X,)), True
+            if hasattr(X, "keys") and (self.is_named or isinstance(X, dict)):
+                return self._of_records((X,)), True
         rows = np.array(X, object) if isinstance(X, list | tuple) else as_array(X, "X")
         is_single = rows.ndim == 1
         self._check_width((rows := rows[None] if is_single else rows).shape)
-        if rows.dtype.kind not in "fiub":
-            rows = self.records.rows(tuple(dict(zip(self.keys, row, strict=True)) for row in rows))
+        # Only floats are taken for what `encode` gives.
+        if rows.dtype.kind not in ("f" if self._has_codes else "fiub"):
+            rows = self._of_values(rows)
         return rows, is_single

@@ -17,7 +17,7 @@ from .._core.rows import as_dense, row_window
 from .._core.staging._program import Program
 from .._core.staging.kinds import kind_of, plan_of, unwrapped
 from .._core.staging.linking import link, owning
-from .._core.staging.plan import METHODS, Ask, Plan, UnsupportedError
+from .._core.staging.plan import FLOAT64, METHODS, Ask, Plan, UnsupportedError
 from .._persistence import files
 from .._persistence.objects import stand_in
 from ._columns import Columns
@@ -87,8 +87,9 @@ class Predictor:
 
     def __init__(self, model: Any) -> None:
         self._model, (method, plan) = model, first_plan(model)
-        self._plan, self._plans = plan, {method: plan}
+        self._plan, self._plans = plan, {(method, FLOAT64): plan}
         self._programs: dict[str, Program] = {}
+        self._single_programs: dict[str, Program] = {}
         self._columns: Any = None if plan.read_text else Columns(plan)
         self._read_text: Callable[[Any], np.ndarray] | None = plan.read_text and plan.read_text()
 
@@ -111,18 +112,21 @@ class Predictor:
     def classes(self) -> np.ndarray | None:
         return self._plan.result.copy() if isinstance(self._plan.result, np.ndarray) else None
 
-    def _plan_of(self, method: str) -> Plan:
-        if method not in self._plans:
-            plan = plan_of(self._model, Ask(method))
+    def _plan_of(self, method: str, dtype: np.dtype = FLOAT64) -> Plan:
+        if (method, dtype) not in self._plans:
+            plan = plan_of(self._model, Ask(method, dtype))
             if plan.levels != self._plan.levels:
                 raise UnsupportedError(f"Its {method} reads other columns than its predict.")
-            self._plans[method] = plan
-        return self._plans[method]
+            self._plans[method, dtype] = plan
+        return self._plans[method, dtype]
 
-    def _program(self, method: str) -> Program:
-        if method not in self._programs:
-            self._programs.setdefault(method, link(self._plan_of(method)))
-        return self._programs[method]
+    def _program(self, method: str, for_singles: bool = False) -> Program:
+        """Return the program for rows of float64, which may stand for float32 ones."""
+        programs = self._single_programs if for_singles else self._programs
+        if method not in programs:
+            dtype = np.dtype(np.float32) if for_singles else FLOAT64
+            programs.setdefault(method, link(self._plan_of(method, dtype)))
+        return programs[method]
 
     def _run(self, program: Program, rows: np.ndarray, n_rows: int) -> np.ndarray:
         if type(found := program.answer(rows, n_rows)) is int:
@@ -143,10 +147,11 @@ class Predictor:
         program = self._programs.get(method) or self._program(method)
         if self._read_text:
             return self._answer_texts(program, self._read_text, X)
-        if type(X) is dict:
+        if type(X) is dict and self._columns.is_named:
             return self._run(program, self._columns.records.rows((X,)), 1)[0]
         rows, is_single = self._columns.read(X)
         n_rows, width = rows.shape
+        program = self._program(method, True) if self._columns.are_singles(X) else program
         if n_rows <= 1 and type(rows) is np.ndarray:
             found = self._run(program, np.array(rows, np.float64), n_rows)
             return found[0] if is_single else found

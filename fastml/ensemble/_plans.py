@@ -214,12 +214,15 @@ def _plan_stacking(model: Any, ask: Ask) -> Plan:
         passed = unchanged(parts[0].n_features, {j - first: own for j, own in wanted.items()})
         parts.append(passed._replace(result=ask.dtype))
     stacked = _transformed(model, parts)
+    stacked = stacked._replace(sources=(*stacked.sources, model.stack_method_))
     if final is None:
         return stacked
     plan = chained(stacked, final)
     if ask.method != "predict" or "classes_" not in vars(model):
         return plan
-    _places(final, model.classes_)
+    if not isinstance(model.classes_, np.ndarray):
+        raise UnsupportedError("it has several outputs of classes")
+    plan = plan._replace(sources=(*plan.sources, model.classes_, final.result))
     return plan.labelled(model.classes_[final.result.astype(np.intp)])
 
 

@@ -219,7 +219,7 @@ class StackingClassifier(Classifier, Stacking):
     estimators : list of (str, estimator or "drop")
         Those made of fastml's trees share one reading and ranking of X, across all folds.
     final_estimator : classifier, default=None
-        None is scikit-learn's `LogisticRegression()`.
+        None is `LogisticRegression()`.
     cv : int, splitter, iterable or "prefit", default=None
         None is 5 stratified folds. "prefit" takes the members as they are.
     stack_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
@@ -335,7 +335,7 @@ class StackingRegressor(RegressorMixin, Stacking):
     ----------
     estimators : list of (str, regressor or "drop")
     final_estimator : regressor, default=None
-        None is scikit-learn's `RidgeCV()`. If the variance of y is below 0.01, its penalties
+        None is `RidgeCV()`. If the variance of y is below 0.01, its penalties
         are scaled by that, so that they do not swamp small targets.
     cv, n_jobs, passthrough, verbose
         As in `StackingClassifier`, with folds that are not stratified.

@@ -17,6 +17,8 @@ def _plan(model: Any, ask: Ask) -> Plan:
     keeps_type = model.strategy in ("most_frequent", "constant") and ask.dtype.kind != "f"
     if ask.is_live and (keeps_type or fills.dtype == object or len(kept) < len(fills)):
         raise UnsupportedError("its result has another type, or comes with a warning")
+    if SAME in fills.tolist():
+        raise UnsupportedError("it fills in infinity")
     if is_number(marker):
         marker = float(ask.result_type().type(marker))
     marks = [] if is_missing(marker) else [marker]

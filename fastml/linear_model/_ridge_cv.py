@@ -13,7 +13,6 @@ from .._core.memory import require_memory
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.rows import take
 from .._core.schema import Schema
-from .._core.staging.shortcuts import shortcut
 from .._linalg.factor import Data, by_cholesky, factorise
 from .._linalg.moments import is_narrow
 from .._linalg.products import linear_scores
@@ -31,7 +30,6 @@ _TOL = 1e-4
 class _Echo(RegressorMixin, BaseEstimator):
     """Shows a scorer predictions that are already made."""
 
-    @shortcut
     def predict(self, X: np.ndarray) -> np.ndarray:
         return X
 

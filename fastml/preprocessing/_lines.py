@@ -29,3 +29,17 @@ def range_ends(model: Any) -> tuple[float, float]:
     if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
         raise refuse("feature_range", model.feature_range, "a minimum and a greater maximum")
     return float(ends[0]), float(ends[1])
+
+
+def converted_steps(model: Any, dtype: np.dtype) -> list[tuple[np.ufunc, np.ndarray]] | None:
+    """Return scikit-learn's own operations, if a scaler was converted from it.
+
+    Its boosters cut at values that occur, so a last bit can send a row the other way.
+    """
+    if not vars(model).get("_is_converted"):
+        return None
+    if "min_" in vars(model):
+        return [(np.multiply, model.scale_), (np.add, model.min_)]
+    mean, scale = standard_line(model)
+    steps = [(np.add, -mean)] * model.with_mean + [(np.divide, scale)] * model.with_std
+    return [(operation, operands.astype(dtype)) for operation, operands in steps]

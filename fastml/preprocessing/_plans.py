@@ -11,23 +11,27 @@ from .._core.staging.plan import Ask, Plan, UnsupportedError, only
 from .._linalg.rescaling import new_terms
 from .._linalg.stages import rescaling
 from ._codes import one_hot_places, ordinal_codes, table_places
-from ._lines import range_ends, range_line, standard_line
+from ._lines import converted_steps, range_ends, range_line, standard_line
 
 
-def _scaled(ask: Ask, width: int, line: tuple[Any, ...], *sources: Any) -> Plan:
+def _scaled(model: Any, ask: Ask, width: int, line: tuple[Any, ...], *sources: Any) -> Plan:
     only(ask, "transform")
-    steps = basic.checked(width, True), rescaling(new_terms(width, *line), width)
-    return Plan(width, steps, ask.result_type(), sources=sources)
+    plan = Plan(width, (basic.checked(width, True),), ask.result_type(), sources=sources)
+    if (steps := converted_steps(model, plan.result)) is None:
+        return plan.then(rescaling(new_terms(width, *line), width))
+    for step in steps:
+        plan = plan.then(basic.computed(*step), *basic.rounded(width, plan.result))
+    return plan
 
 
 def _plan_standard(model: Any, ask: Ask) -> Plan:
     width = model.n_features_in_ if model.mean_ is None else len(model.mean_)
-    return _scaled(ask, width, standard_line(model), model.mean_, model.scale_)
+    return _scaled(model, ask, width, standard_line(model), model.mean_, model.scale_)
 
 
 def _plan_range(model: Any, ask: Ask) -> Plan:
     sources = model.scale_, model.min_, model.feature_range
-    plan = _scaled(ask, len(model.scale_), range_line(model), *sources)
+    plan = _scaled(model, ask, len(model.scale_), range_line(model), *sources)
     return (
         plan.then(basic.mapped(plan.width, basic.CLIP, *range_ends(model))) if model.clip else plan
     )

@@ -17,11 +17,25 @@ from .._linalg.rescaling import new_terms
 from .._linalg.spread import Spread
 from .._linalg.survey import deviations
 from .._linalg.turned import EQUAL
-from ._lines import range_ends, range_line, standard_line
+from ._lines import converted_steps, range_ends, range_line, standard_line
+
+
+class _Scaler(Columnwise):
+    _fitted_attribute = "scale_"
+    _optional = (*Columnwise._optional, "_is_converted")
+
+    def _along(self, matrix: Matrix, line: tuple[Any, ...]) -> Any:
+        steps = converted_steps(self, matrix.rows.dtype)
+        if steps is None or isinstance(matrix.rows, Csr):
+            return self._mapped(matrix, new_terms(matrix.schema.width, *line))
+        out = self._mapped(matrix, new_terms(matrix.schema.width))
+        for operation, operands in steps:
+            operation(out, operands, out=out)
+        return out
 
 
 @shortcut_transform
-class StandardScaler(CallbackSupportMixin, Columnwise):
+class StandardScaler(CallbackSupportMixin, _Scaler):
     """Gives each column a mean of 0 and a variance of 1. Missing values stay missing.
 
     Parameters
@@ -46,7 +60,6 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
     [[-1.0, 0.0], [1.0, 0.0]]
     """
 
-    _fitted_attribute = "scale_"
     with_mean: bool
     with_std: bool
     mean_: Any
@@ -120,9 +133,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
         return self._scaled(self._learn(X, y, sample_weight, False), X)
 
     def _scaled(self, matrix: Matrix, X: Any) -> Any:
-        return as_given(
-            self._mapped(matrix, new_terms(matrix.schema.width, *standard_line(self))), X
-        )
+        return as_given(self._along(matrix, standard_line(self)), X)
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X less `mean_`, over `scale_`."""
@@ -141,7 +152,7 @@ class StandardScaler(CallbackSupportMixin, Columnwise):
 
 
 @shortcut_transform
-class MinMaxScaler(Columnwise):
+class MinMaxScaler(_Scaler):
     """Maps each column's least and greatest value to a range. Missing values stay missing.
 
     Parameters
@@ -167,7 +178,6 @@ class MinMaxScaler(Columnwise):
     [[0.0], [0.25], [1.0]]
     """
 
-    _fitted_attribute = "scale_"
     feature_range: Any
     clip: bool
     data_min_: np.ndarray
@@ -226,7 +236,7 @@ class MinMaxScaler(Columnwise):
 
     def _scaled(self, matrix: Matrix) -> np.ndarray:
         dense_only(matrix.rows, "MinMaxScaler")
-        out = self._mapped(matrix, new_terms(matrix.schema.width, *range_line(self)))
+        out = self._along(matrix, range_line(self))
         return out.clip(*range_ends(self), out=out) if self.clip else out
 
     def inverse_transform(self, X: Any) -> np.ndarray:

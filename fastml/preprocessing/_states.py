@@ -12,6 +12,7 @@ def _check_standard(state: State) -> None:
         if state.get(name) is not None:
             state.numbers(name, "d")
     state.numbers("n_samples_seen_", "", "d")
+    state.has("_is_converted")
 
 
 def _check_range(state: State) -> None:
@@ -19,6 +20,7 @@ def _check_range(state: State) -> None:
         state.floats(name, "d")
     state.doubles("_fitted_line", "5 d")
     state.count("n_samples_seen_")
+    state.has("_is_converted")
 
 
 def _check_encoder(state: State) -> None:

@@ -162,3 +162,29 @@ def test_what_cannot_be_converted_is_named():
             fastml.from_sklearn(model.fit(X, Y))
     with pytest.raises(NotFittedError):
         fastml.from_sklearn(svm.SVR())
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kind", [preprocessing.MinMaxScaler, preprocessing.StandardScaler])
+def test_scalers_round_as_theirs_do_so_that_rows_on_a_cut_keep_their_side(kind, dtype):
+    rows = (3 * X + 1).round(1).astype(dtype)
+    booster = ensemble.HistGradientBoostingRegressor(max_iter=9, min_samples_leaf=2)
+    theirs = make_pipeline(kind(), booster).fit(rows, Y)
+    ours = fastml.from_sklearn(theirs)
+    for given in (rows, rows.repeat(2, axis=0)[::2].view(np.memmap)):
+        assert (ours[0].transform(given) == theirs[0].transform(rows)).all()
+    assert_alike(fastml.embed.compiled(ours).predict(rows), theirs.predict(rows))
+    assert "_is_converted" not in vars(ours[0].fit(rows))
+
+
+def test_ties_sparse_weights_and_searches_within_pipelines():
+    search = GridSearchCV(linear_model.Ridge(), {"alpha": [1, 9]}, cv=2)
+    tied = np.array([[0.0], [0], [1], [1], [2], [2]])
+    for theirs, rows in [
+        (ensemble.GradientBoostingClassifier(**FEW).fit(tied, [0, 1, 0, 0, 1, 1]), tied),
+        (linear_model.SGDRegressor().fit(X, Y).sparsify(), X),
+        (make_pipeline(preprocessing.StandardScaler(), search).fit(X, Y), X),
+    ]:
+        assert_alike(fastml.from_sklearn(theirs).predict(rows), theirs.predict(rows))
+    with pytest.raises(TypeError, match="other names"):
+        fastml.from_sklearn(cluster.MiniBatchKMeans(2).set_output(transform="pandas").fit(X))

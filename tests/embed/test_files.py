@@ -210,3 +210,29 @@ if __name__ == "__main__":
         fastml.save((model := kinds()[name][0]), folder / f"{name}.npz")
         answers[name] = np.asarray(kinds()[name][1](model), float).tolist()
     listing.write_text(json.dumps(answers))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.to_datetime(Y.round() % 3, unit="D"),
+        pd.to_timedelta(Y.round() % 3, unit="D"),
+        pd.to_datetime(Y.round() % 3, unit="D").to_period("D"),
+        pd.cut(Y, 3),
+    ],
+    ids=["times", "durations", "periods", "intervals"],
+)
+def test_pandas_own_categories_come_back(values, tmp_path):
+    table = pd.DataFrame({"c": pd.Categorical(values)})
+    model = ensemble.RandomForestRegressor(3).fit(table, Y)
+    fastml.save(model, tmp_path / "model")
+    for load in (fastml.load, embed.load):
+        assert_alike(load(tmp_path / "model").predict(table), model.predict(table))
+
+
+def test_metadata_requests_come_back(tmp_path):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = linear_model.Ridge().set_fit_request(sample_weight="w").fit(X, Y)
+    fastml.save(model, tmp_path / "model")
+    routing = fastml.load(tmp_path / "model").get_metadata_routing()
+    assert routing.fit.requests == {"sample_weight": "w"}

@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from fastml import embed, linear_model, neighbors, preprocessing, svm, tree
+from fastml import embed, impute, linear_model, neighbors, preprocessing, svm, tree
 from fastml.feature_extraction.text import CountVectorizer
 
 from ..helpers import general_route
@@ -132,3 +132,26 @@ def test_threads_share_a_model_of_texts():
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(handle.transform, [texts * 9] * 4):
             assert_array_equal(found, counter.transform(texts * 9).toarray())
+
+
+@pytest.mark.parametrize("store", [np.asarray, lambda rows: pd.DataFrame(rows, columns=["x"])])
+def test_float32_is_rounded_between_steps_as_the_model_rounds_it(store):
+    rows = store(np.float32([[0.1], [0.2], [0.7], [-999.9]]))
+    for first in (impute.SimpleImputer(missing_values=-999.9), preprocessing.StandardScaler()):
+        model = make_pipeline(first, preprocessing.OneHotEncoder(sparse_output=False)).fit(rows)
+        assert_array_equal(embed.compiled(model).transform(rows), model.transform(rows))
+
+
+def test_values_are_not_mistaken_for_places():
+    handle = embed.compiled(model := linear_model.Ridge().fit(X[:, :3], Y))
+    with pytest.raises(ValueError, match="0 to 2, in order"):
+        handle.predict(pd.DataFrame(X[:2, :3], columns=[2, 0, 1]).to_dict("records"))
+    assert_alike(handle.predict([pd.Series(X[0, :3], list("abc"))]), model.predict(X[:1, :3]))
+    encoder = preprocessing.OneHotEncoder().fit(np.array([[2**60], [5]]))
+    assert embed.compiled(encoder).transform(np.array([5])).tolist() == [1, 0]
+
+
+def test_durations_keep_their_nanoseconds():
+    table = pd.DataFrame({"wait": pd.to_timedelta(np.arange(20) * 100, "ns")})
+    model = preprocessing.TableEncoder().fit(table)
+    assert_alike(embed.compiled(model).transform(table.to_dict("records")), model.transform(table))

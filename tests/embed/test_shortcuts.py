@@ -10,7 +10,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 
-from fastml import cluster, ensemble, linear_model, preprocessing, svm, tree
+from fastml import cluster, ensemble, impute, linear_model, preprocessing, svm, tree
 from fastml.neural_network import MLPRegressor
 
 from ..helpers import AWKWARD_KINDS, awkward_rows, general_route, make
@@ -161,3 +161,18 @@ def test_a_model_that_has_answered_is_freed_without_the_collector():
             assert reference() is None
     finally:
         gc.enable()
+
+
+def test_lists_labels_and_infinite_fills_are_as_on_the_general_route():
+    stack = ensemble.StackingClassifier([("tree", tree.DecisionTreeClassifier())]).fit(
+        X, 1 * (Y > 1)
+    )
+    listed = linear_model.Ridge().fit(X, X[:, :2])
+    listed.coef_ = listed.coef_.tolist()
+    for edit in (0, 1):
+        stack.classes_ += 7 * edit
+        listed.coef_[0][0] -= 50 * edit
+        for model in (stack, listed):
+            assert_alike(model.predict(X[:4]), general(model, "predict", X[:4]))
+    filler = impute.SimpleImputer(strategy="constant", fill_value=np.inf).fit(X[:, :1])
+    assert filler.transform(np.array([[np.nan]])) == np.inf

@@ -50,11 +50,13 @@ REGRESSORS = [("linear", Ridge()), ("tree", DecisionTreeRegressor(max_depth=4))]
     ],
 )
 def test_scikit_learns_answers(name, members, options, y, store):
+    # Two solvers of logistic regression agree only to their tolerance.
+    final = {"final_estimator": LogisticRegression()} if name == "StackingClassifier" else {}
     ours, theirs = (
-        getattr(library, name)(members, **options).fit(store(X), y, sample_weight=WEIGHTS)
-        for library in (ensemble, sklearn.ensemble)
+        getattr(library, name)(members, **options, **own).fit(store(X), y, sample_weight=WEIGHTS)
+        for library, own in ((ensemble, {}), (sklearn.ensemble, final))
     )
-    assert ours.get_params().keys() == theirs.get_params().keys()
+    assert ours.get_params(not final).keys() == theirs.get_params(not final).keys()
     assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
     assert ours.named_estimators_.keys() == theirs.named_estimators_.keys()
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))

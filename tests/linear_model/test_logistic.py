@@ -145,3 +145,8 @@ def test_many_parameters_on_few_unscaled_rows():
     X, y, _ = data(900, 60, 9)
     X = X * np.geomspace(1, 100, 60)
     assert_optimal(LogisticRegression(tol=1e-7).fit(X, y), X, y, 1, 1e-2)
+
+
+def test_labels_may_be_numpys_strings_of_any_length():
+    model = LogisticRegression().fit(np.eye(2), np.array(["a", "bcd"], "T"))
+    assert model.predict(np.eye(2)).tolist() == ["a", "bcd"]

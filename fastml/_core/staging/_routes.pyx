@@ -61,6 +61,9 @@ cdef class Watch:
                 self.arrays.append((source, np.array(source, order="A")))
         elif isinstance(source, (list, tuple)):
             self.lists.append((source, tuple(source)))
+            for own in source:
+                if type(own) is list:
+                    self.add(own)
         elif isinstance(source, dict):
             self.dicts.append((source, list(source), list(source.values())))
         elif hasattr(source, "_routes"):
@@ -109,7 +112,7 @@ cdef int type_slot(cnp.ndarray X):
         return -1
     if number == cnp.NPY_DOUBLE or number == cnp.NPY_FLOAT:
         return number == cnp.NPY_FLOAT
-    return 2 if number == cnp.NPY_INT64 else 3 if number == cnp.NPY_INT32 else -1
+    return 2 if number == cnp.NPY_INT64 else 3 if number <= cnp.NPY_UINT32 else -1
 
 
 @cython.final
@@ -136,10 +139,12 @@ cdef class Routes:
         if self.n_skipped:
             self.n_skipped -= 1
             return None
+        if slot == 3 and cnp.PyArray_TYPE(rows) != cnp.NPY_INT32:
+            slot, rows = 2, rows.astype(np.int64)
         slot += method * N_TYPES
         route = self.routes[slot]
         if route is None or not route.watch.holds(model, self):
-            route = self.routes[slot] = build(model, method, X.dtype)
+            route = self.routes[slot] = build(model, method, rows.dtype)
         if rows.shape[0] > route.most_rows or rows.shape[1] != route.n_features:
             return None
         if route.program is None:

@@ -15,7 +15,8 @@ from .plan import EITHER, SPARSE, Stage
 _LANES, _CHECKED_LANES = 16, 32
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 FINITE = float(np.finfo(np.float64).max)
-ABOVE, CLIP, EXP = range(3)
+ABOVE, CLIP, EXP, SINGLE = range(4)
+OPERATIONS = np.add, np.multiply, np.divide
 
 
 class Limits(NamedTuple):
@@ -26,11 +27,18 @@ class Limits(NamedTuple):
 
 
 class Mapping(NamedTuple):
-    """1 where a value is ABOVE `low` and else 0; a value CLIPped to the two; or its EXP."""
+    """1 where a value is ABOVE `low`, or 0; it CLIPped to the two; its EXP; or it as a SINGLE."""
 
     function: int
     low: float = 0.0
     high: float = 0.0
+
+
+class Arithmetic(NamedTuple):
+    """One of OPERATIONS, of each column and its operand."""
+
+    operation: int
+    operands: np.ndarray
 
 
 class Choice(NamedTuple):
@@ -108,6 +116,8 @@ def _mapped(mapping: Mapping, value: float) -> float:
         return 1.0 if value > mapping.low else 0.0
     if mapping.function == EXP:
         return np.exp(value)
+    if mapping.function == SINGLE:
+        return np.float64(np.float32(value))
     return mapping.low if value < mapping.low else mapping.high if value > mapping.high else value
 
 
@@ -143,6 +153,26 @@ def mapped(width: int, function: int, low: float = 0.0, high: float = 0.0) -> St
     """Return a `Mapping` of every value. Sparse rows stay so if zeros do."""
     stage = Stage(_map, Mapping(function, float(low), float(high)), width, 1 + width)
     return stage._replace(reads=EITHER, writes=EITHER) if function == ABOVE and low >= 0 else stage
+
+
+def rounded(width: int, dtype: Any) -> tuple[Stage, ...]:
+    """Return any stage that drops the digits that an array of this type would."""
+    return (mapped(width, SINGLE),) if dtype == np.float32 else ()
+
+
+@inline
+def _compute(own: Arithmetic, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            a, b = rows[i, j], own.operands[j]
+            out[i, j] = a + b if own.operation == 0 else a * b if own.operation == 1 else a / b
+    return 0
+
+
+def computed(operation: np.ufunc, operands: np.ndarray) -> Stage:
+    """Return the stage of some `Arithmetic`."""
+    model = Arithmetic(OPERATIONS.index(operation), frozen(operands.astype(np.float64)))
+    return Stage(_compute, model, len(operands), 1 + 0.5 * len(operands))
 
 
 @inline

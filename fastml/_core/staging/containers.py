@@ -1,5 +1,6 @@
 """Plans that are made of other plans: one after another, or side by side."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -80,15 +81,25 @@ def _named(name: str, model: Any, ask: Ask) -> Plan:
         raise UnsupportedError(f"step {name!r}, {error}") from None
 
 
+def _as_passed(plan: Plan) -> Plan:
+    """Return a step's plan, with only those digits that the next step is given."""
+    return plan.then(*basic.rounded(plan.width, plan.result))
+
+
 def plan_pipeline(model: Any, ask: Ask) -> Plan:
     """Plan from the last step back, since a step says which columns it takes as codes."""
     steps = [(name, own) for name, own in model.steps if not isinstance(own, str | None)]
     if not steps:
         raise UnsupportedError("it has no steps")
-    plan = _named(steps[-1][0], steps[-1][1], ask._replace(dtype=FLOAT64))
-    for name, step in reversed(steps[:-1]):
-        plan = chained(_named(name, step, Ask("transform", levels=plan.levels)), plan)
-    return plan
+    asks, plans = [ask._replace(dtype=FLOAT64)], list[Plan]()
+    for name, step in reversed(steps):
+        plans.insert(0, _named(name, step, asks[0]))
+        asks.insert(0, Ask("transform", levels=plans[0].levels))
+    # And forwards again, wherever a step is given float32.
+    for k, (name, step) in enumerate(steps):
+        if (dtype := plans[k - 1].result if k else ask.dtype) == np.float32:
+            plans[k] = _named(name, step, asks[k + 1]._replace(dtype=dtype))
+    return functools.reduce(lambda first, rest: chained(_as_passed(first), rest), plans)
 
 
 def plan_identity(model: Any, ask: Ask) -> Plan:
@@ -96,7 +107,7 @@ def plan_identity(model: Any, ask: Ask) -> Plan:
     only(ask, "transform")
     if model.func is not None:
         raise UnsupportedError("it calls a function")
-    return unchanged(model.n_features_in_, ask.levels)
+    return unchanged(model.n_features_in_, ask.levels)._replace(result=ask.result_type())
 
 
 def _places(columns: Any, names: list[str], width: int) -> np.ndarray:
@@ -119,8 +130,9 @@ def plan_columns(model: Any, ask: Ask) -> Plan:
     for name, step, columns in model.transformers_:
         if (own := model.output_indices_[name]).stop > own.start:
             wanted = {j - own.start: v for j, v in ask.levels.items() if own.start <= j < own.stop}
-            plan = _named(name, step, Ask("transform", levels=wanted))
+            plan = _as_passed(_named(name, step, Ask("transform", ask.dtype, wanted)))
             if (weight := (model.transformer_weights or {}).get(name)) is not None:
                 plan = plan.then(basic.pooled(plan.width, weight, 1))
             parts.append((_places(columns, names, width), plan))
-    return side_by_side(width, parts)
+    whole = side_by_side(width, parts)
+    return whole._replace(result=np.result_type(np.float32, *(own.result for _, own in parts)))

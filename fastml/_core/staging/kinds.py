@@ -31,7 +31,7 @@ class Saved:
 
     def _check_fitted(self) -> None:
         if not any(name.endswith("_") for name in vars(self)):
-            raise ValueError(f"This {self.kind} was saved before it was fitted.")
+            raise UnsupportedError("it was saved before it was fitted")
 
 
 def is_model(value: Any) -> bool:
@@ -39,9 +39,14 @@ def is_model(value: Any) -> bool:
     return isinstance(value, Saved) or (hasattr(value, "fit") and not isinstance(value, type))
 
 
+def is_search(model: Any) -> bool:
+    """Tell whether a model is one of scikit-learn's searches."""
+    return "param_grid" in vars(model) or "param_distributions" in vars(model)
+
+
 def unwrapped(model: Any) -> Any:
     """Return a model, or the one that a search found."""
-    while "param_grid" in vars(model) or "param_distributions" in vars(model):
+    while is_search(model):
         if "best_estimator_" not in vars(model):
             raise ValueError("The search has no best_estimator_. Fit it, with refit=True.")
         model = model.best_estimator_
@@ -92,7 +97,7 @@ def kind_of(model: Any) -> str:
 
 def plan_of(model: Any, ask: Ask) -> Plan:
     """Return how a model answers, or raise an UnsupportedError that names what cannot."""
-    name = kind_of(model)
+    name = kind_of(model := model if ask.is_live else unwrapped(model))
     planner, short = _planner(name), name.rpartition(".")[2]
     try:
         if planner is None and not name.startswith("fastml."):

@@ -16,9 +16,7 @@ _OPERATOR_SETS = {"": 21, "ai.onnx.ml": 5}
 
 
 def _own_type(model: Any) -> type:
-    """Return float32 if that is what the last step's weights are."""
-    while "steps" in vars(model):
-        model = model.steps[-1][1]
+    """Return float32 if that is what a lone estimator's weights are."""
     names = "coef_", "components_", "cluster_centers_", "theta_", "means_", "_vectors", "coefs_"
     found = (vars(model).get(name) for name in names if hasattr(model, "__dict__"))
     firsts = (own[0] if isinstance(own, list | tuple) else own for own in found)

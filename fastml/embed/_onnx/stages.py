@@ -51,7 +51,14 @@ def _unchecked(model: Any, stage: Stage, graph: Graph, rows: str) -> str:
 def _mapping(model: basic.Mapping, stage: Stage, graph: Graph, rows: str) -> str:
     if model.function == basic.ABOVE:
         return graph.cast(graph("Greater", rows, model.low))
+    if model.function == basic.SINGLE:
+        return graph.cast(graph.cast(rows, np.float32))
     return graph("Exp", rows) if model.function == basic.EXP else graph("Clip", rows, *model[1:])
+
+
+@_nodes.register
+def _arithmetic(model: basic.Arithmetic, stage: Stage, graph: Graph, rows: str) -> str:
+    return graph(("Add", "Mul", "Div")[model.operation], rows, model.operands)
 
 
 @_nodes.register
