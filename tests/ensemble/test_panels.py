@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
-from fastml import ensemble
+from fastml import ensemble, linear_model
 from fastml._trees import table
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -51,7 +51,11 @@ REGRESSORS = [("linear", Ridge()), ("tree", DecisionTreeRegressor(max_depth=4))]
 )
 def test_scikit_learns_answers(name, members, options, y, store):
     # Two solvers of logistic regression agree only to their tolerance.
-    final = {"final_estimator": LogisticRegression()} if name == "StackingClassifier" else {}
+    final = (
+        {"final_estimator": linear_model.LogisticRegression()}
+        if name == "StackingClassifier"
+        else {}
+    )
     ours, theirs = (
         getattr(library, name)(members, **options, **own).fit(store(X), y, sample_weight=WEIGHTS)
         for library, own in ((ensemble, {}), (sklearn.ensemble, final))
