@@ -29,6 +29,7 @@ LIBRARIES = {
     "lightgbm": ("lightgbm", "lightgbm"),
     "xgboost": ("xgboost", "xgboost-cpu"),
     "onnxruntime": ("onnxruntime", "onnxruntime"),
+    "dask-ml": ("dask_ml", "dask-ml"),
     "pytorch": ("torch", "torch"),
     "quantecon": ("quantecon", "quantecon"),
     "mdpsolver": ("mdpsolver", "mdpsolver"),

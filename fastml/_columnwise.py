@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from ._core.arrays import is_collection
 from ._core.estimator import Estimator, in_chosen_interface
-from ._core.inputs import Matrix, check_peak, read_unscanned
-from ._core.parameters import check_jobs
+from ._core.inputs import Matrix, check_peak, check_scale, read_unscanned
 from ._core.rows import Csr, to_scipy
+from ._core.schema import Schema
+from ._core.sharding.partitions import blaming
+from ._core.sharding.reading import Part
 from ._core.sparse import is_sparse
+from ._core.targets import given_weights
 from ._linalg.rescaling import rescaled
 from ._linalg.survey import Survey, survey
 
@@ -21,6 +25,13 @@ def as_given(result: Any, X: Any) -> Any:
     return type(X)(result) if X.format in ("csr", "csc") else in_chosen_interface(result.tocsr())
 
 
+def _survey_part(part: Part, schema: Schema) -> Survey:
+    found = survey(part.rows, part.weights, 1)
+    with blaming(part.number):
+        check_peak(Matrix(part.rows, schema, True), found.peak(), False)
+    return found
+
+
 class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Base class."""
 
@@ -30,8 +41,20 @@ class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Return rows whose values are yet to be seen. If `is_checked`, X must suit the fit."""
         if is_checked:
             self._check_fitted()
-        check_jobs(self.n_jobs)
+        self._check_in_memory(X)
         return read_unscanned(X, self.n_jobs, True, self._check_columns if is_checked else None)
+
+    def _read_surveyed(
+        self, X: Any, sample_weight: Any, is_continued: bool
+    ) -> tuple[Matrix, Survey]:
+        """Return training rows, which may be `Sharded`, and their survey."""
+        if is_collection(X) and not is_continued:
+            parts = self._read_sharded(X, None, sample_weight, scans=False, streams=True)
+            found = parts.shards.reduce(_survey_part, Survey.merged, parts.schema)
+            check_scale(found.peak(), "X")
+            return Matrix(parts, parts.schema, True), found
+        matrix = self._read_columns(X, is_continued)
+        return matrix, self._survey(matrix, given_weights(sample_weight, matrix.rows.shape[0]))
 
     def _survey(self, matrix: Matrix, weights: np.ndarray) -> Survey:
         found = survey(matrix.rows, weights, self.n_jobs)

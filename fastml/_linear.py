@@ -4,9 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import RegressorMixin
 
-from ._core.accuracy import Classifier
+from ._core.accuracy import Classifier, Regressor
 from ._core.estimator import Estimator, in_chosen_interface
 from ._core.inputs import read_matrix
 from ._core.rows import as_dense
@@ -43,7 +42,7 @@ class LinearModel(Estimator):
         return tags
 
 
-class LinearRegressor(RegressorMixin, LinearModel):
+class LinearRegressor(Regressor, LinearModel):
     """Base class."""
 
     @shortcut

@@ -355,7 +355,7 @@ def test_5_data_too_large_to_copy_is_converted_in_pieces(kind, storage, shape, m
     rows, y = blobs(*shape)
     rows, weights = suited(kind, rows), [np.arange(len(y)) % 3] * (kind in WEIGHTED)
     expected = answers(make(kind).fit(rows, y, *weights), rows)
-    monkeypatch.setattr("fastml._core.inputs._LARGEST_COPY", 0)
+    monkeypatch.setattr("fastml._core.storage._LARGEST_COPY", 0)
     monkeypatch.setattr("fastml._core.frames._LONG_COLUMN", 100)
     stored = STORAGES[storage](rows)
     assert_same(answers(make(kind).fit(stored, y, *weights), stored), expected, rtol=1e-8)

@@ -1,10 +1,12 @@
-"""The `score` of classifiers, which a search calls as often as `fit`."""
+"""The `score` of classifiers and regressors, which a search calls as often as `fit`."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 
+from .arrays import is_collection
+from .sharding.scoring import explained_share, mean_score
 from .targets import read_label_column, read_weights
 
 
@@ -15,6 +17,8 @@ class Classifier(ClassifierMixin):
         """Return the weighted share of the rows of X whose labels are predicted right."""
         from sklearn.metrics import accuracy_score
 
+        if is_collection(X):
+            return mean_score(self, X, y, sample_weight)
         found = self.predict(X)
         if isinstance(found, np.ndarray) and found.shape == (len(found),) == np.shape(y):
             classes, codes = read_label_column(y, len(found))
@@ -22,3 +26,13 @@ class Classifier(ClassifierMixin):
                 weights = None if sample_weight is None else read_weights(sample_weight, len(found))
                 return float(np.average(classes[codes] == found, weights=weights))
         return float(accuracy_score(y, found, sample_weight=sample_weight))
+
+
+class Regressor(RegressorMixin):
+    """Scores a Dask collection where it lies."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R2: the share of the weighted variance of y that the predictions explain."""
+        if is_collection(X):
+            return explained_share(self, X, y, sample_weight)
+        return super().score(X, y, sample_weight)

@@ -7,10 +7,25 @@ import numpy as np
 ENCODE_FIRST = "To encode it, use make_pipeline(fastml.preprocessing.TableEncoder(), model)."
 
 
+def is_collection(data: Any) -> bool:
+    """Tell whether `data` is one of Dask's, without importing it."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refuse_collection(data: Any, argument: str) -> None:
+    """Raise for a Dask collection, which converting would gather."""
+    if is_collection(data):
+        raise TypeError(
+            f"{argument} is a Dask collection, but is needed in memory here. "
+            f"If it fits, pass {argument}.compute()."
+        )
+
+
 def as_array(data: Any, argument: str) -> np.ndarray:
     """Return `np.asarray(data)`, unless that would fill in masked or null values."""
     if type(data) is np.ndarray:
         return data
+    refuse_collection(data, argument)
     n_nulls = getattr(data, "null_count", None)
     if (np.ma.isMaskedArray(data) and np.ma.is_masked(data)) or (type(n_nulls) is int and n_nulls):
         raise ValueError(f"{argument} has masked or null values. Impute or drop them first.")

@@ -10,12 +10,17 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
+from .arrays import is_collection
 from .frames import Coders, as_frame, frame_schema, is_frame
 from .inputs import Matrix, check_values, read_matrix, read_unscanned, read_with_gaps
 from .parameters import check_jobs, refuse
 from .rows import Rows
 from .schema import Schema, check_schema
+from .sharding.answering import Question, lazily
+from .sharding.partitions import partitions
+from .sharding.reading import Manner, Sharded, read_sharded
 from .staging._routes import Routes
+from .storage import is_mapped
 
 FORMAT_VERSION = 1
 
@@ -76,6 +81,10 @@ class Estimator(BaseEstimator):
     _needs_tidy_rows: ClassVar[bool] = True
     # Whether its passes take `Stored` data.
     _streams: ClassVar[bool] = False
+    # Whether they take it only in place of a copy of a memory map.
+    _streams_maps: ClassVar[bool] = False
+    # Why it cannot be fitted on a Dask collection.
+    _needs_all_rows: ClassVar[str] = "this fit is not made of statistics that partitions can add up"
     # The programs of `staging.shortcuts`. They are derived, and never saved.
     _routes: Routes | None = None
 
@@ -97,9 +106,28 @@ class Estimator(BaseEstimator):
             name = type(self).__name__
             raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 
-    def _read_training(self, X: Any, widest_shared: float = np.inf) -> Matrix:
+    def _check_in_memory(self, X: Any) -> None:
+        """Begin a fit that takes no Dask collection."""
         check_jobs(self.n_jobs)
-        manner: Any = {"tidies": self._needs_tidy_rows, "streams": self._streams}
+        if is_collection(X):
+            raise TypeError(
+                f"{type(self).__name__} cannot be fitted on a Dask collection: "
+                f"{self._needs_all_rows}. Fit it on a sample, or on X.compute() if that fits in "
+                "memory. The fitted model takes collections."
+            )
+
+    def _read_sharded(self, X: Any, y: Any, sample_weight: Any, **manner: Any) -> Sharded:
+        """Begin a fit on a Dask collection. See `Manner`."""
+        check_jobs(self.n_jobs)
+        return read_sharded(partitions(X, y, sample_weight), Manner(**manner))
+
+    def _lazily(self, question: Question, X: Any) -> Any:
+        return lazily(self, question, X)
+
+    def _read_training(self, X: Any, widest_shared: float = np.inf) -> Matrix:
+        self._check_in_memory(X)
+        streams = self._streams or (self._streams_maps and is_mapped(X))
+        manner: Any = {"tidies": self._needs_tidy_rows, "streams": streams}
         return read_matrix(
             X, "X", self.n_jobs, sets_scale=True, widest_shared=widest_shared, **manner
         )
@@ -107,7 +135,8 @@ class Estimator(BaseEstimator):
     def _read_query(self, X: Any) -> Rows:
         self._check_fitted()
         check_jobs(self.n_jobs)
-        manner: Any = {"tidies": self._needs_tidy_rows, "streams": self._streams}
+        streams = self._streams or (self._streams_maps and is_mapped(X))
+        manner: Any = {"tidies": self._needs_tidy_rows, "streams": streams}
         return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns, **manner).rows
 
     def _read_coded(self, X: Any, coders: Coders, argument: str = "X") -> tuple[Rows, bool]:
@@ -124,7 +153,7 @@ class Estimator(BaseEstimator):
 
     def _read_unscanned(self, X: Any) -> tuple[Matrix, Callable[[np.ndarray], None]]:
         """Return training rows, and a check that must be shown the sizes of their columns."""
-        check_jobs(self.n_jobs)
+        self._check_in_memory(X)
         matrix = read_unscanned(X, self.n_jobs, self._needs_tidy_rows)
         return matrix, lambda sizes: check_values(matrix, sizes, self.n_jobs)
 
@@ -153,7 +182,9 @@ class Estimator(BaseEstimator):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: own for name, own in super().__getstate__().items() if name != "_routes"}
+        # Lazy attributes are a recipe on the training data, and no part of the model.
+        pairs = super().__getstate__().items()
+        state = {name: own for name, own in pairs if name != "_routes" and not is_collection(own)}
         return state | {"_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .arrays import ENCODE_FIRST, as_numbers, time_to_seconds
+from .arrays import ENCODE_FIRST, as_numbers, refuse_collection, time_to_seconds
 from .schema import EMPTY, NUMBER, Schema, time_kind
 from .storage import Stored
 
@@ -23,6 +23,7 @@ def is_frame(data: Any) -> bool:
 
 def as_frame(data: Any, argument: str) -> Any:
     """Return a table as a narwhals DataFrame."""
+    refuse_collection(data, argument)
     frame = nw.from_native(data)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy frame. Call its collect() first.")

@@ -12,15 +12,13 @@ from .blocks import in_steps, map_blocks, split
 from .frames import Coders, is_frame, read_columns
 from .jit import kernel
 from .memory import frozen, require_memory
-from .rows import Csr, Rows, stored_values, windows
+from .rows import Csr, Rows, row_width, stored_values, to_scipy, windows
 from .schema import Schema, time_kind
 from .sparse import is_sparse, read_sparse
-from .storage import Stored, float_type, is_ready
+from .storage import Stored, float_type, is_large, is_mapped, is_ready
 
 # Squares of values in this range, and sums of them, stay well inside float64.
 LARGEST, SMALLEST = 1e100, 1e-100
-# Beyond this, passes that can convert as they go do so.
-_LARGEST_COPY = 2**25
 
 
 class Matrix(NamedTuple):
@@ -83,10 +81,16 @@ def check_shape_and_type(data: Any, argument: str) -> None:
         )
 
 
-def _code_columns(data: Any, argument: str, coders: Coders) -> np.ndarray:
+def _code_columns(data: Any, argument: str, coders: Coders) -> Any:
     # NumPy would turn the numbers in a list into strings, if it has any strings.
     mixed = np.array(data, object) if isinstance(data, list | tuple) else as_array(data, argument)
     check_shape_and_type(mixed, argument)
+    if is_mapped(mixed) and mixed.dtype.kind in "fiub":
+        coded = {
+            j: own(mixed[:, j], f"Column {j} of {argument}").astype("f4")
+            for j, own in coders.items()
+        }
+        return Stored([coded.get(j, column) for j, column in enumerate(mixed.T)])
     array = np.empty(mixed.shape, order="F")
     for j, column in enumerate(mixed.T):
         name = f"Column {j} of {argument}"
@@ -105,6 +109,8 @@ def _read_dense(data: Any, argument: str, coders: Coders | None) -> tuple[Any, S
         return array, schema
     if coders:
         data = _code_columns(data, argument, coders)
+    if isinstance(data, Stored):
+        return data, Schema(data.shape[1])
     array = as_numbers(data, argument)
     check_shape_and_type(array, argument)
     width = array.shape[1]
@@ -155,7 +161,13 @@ def _judge(
             sizes, limit = np.abs(stored_values(own)), np.float64(LARGEST)
             if (is_bad := sizes > limit if has_gaps else ~(sizes <= limit)).any():
                 raise _bad_value_error(matrix._replace(rows=own), is_bad, argument, step.start)
-    if sets_scale and 0 < max(peaks, default=0) < SMALLEST:
+    if sets_scale:
+        check_scale(max(peaks, default=0), argument)
+
+
+def check_scale(peak: float, argument: str) -> None:
+    """Raise if all the squares of values up to `peak` would underflow."""
+    if 0 < peak < SMALLEST:
         raise ValueError(f"All values of {argument} are below {SMALLEST:g} in size. Rescale them.")
 
 
@@ -180,11 +192,11 @@ def _read(
         matrix = Matrix(rows, Schema(rows.shape[1]), True)
     else:
         array, schema = _read_dense(data, argument, coders)
-        if is_ready(array) and schema.width <= widest_shared:
+        if is_ready(array) and (schema.width <= widest_shared or is_mapped(array)):
             matrix = Matrix(frozen(array), schema, True)
         else:
             stored = array if isinstance(array, Stored) else Stored(array)
-            if streams and stored.size * stored.dtype.itemsize > _LARGEST_COPY:
+            if streams and (stored.is_mapped or is_large(stored.size * stored.dtype.itemsize)):
                 matrix = Matrix(stored, schema, True)
             else:
                 copy, peaks = _copy(stored, n_jobs)
@@ -233,9 +245,14 @@ def read_unscanned(
     )[0]
 
 
+def is_suspect(sizes: np.ndarray) -> bool:
+    """Tell whether the sizes of columns give cause to look at their values."""
+    return not SMALLEST * 1e30 < np.abs(sizes).max() < LARGEST * 1e-30
+
+
 def check_values(matrix: Matrix, sizes: np.ndarray, n_jobs: int | None) -> None:
     """Raise as `read_matrix` would. `sizes` are NaN, huge or all tiny if it has cause to."""
-    if not SMALLEST * 1e30 < np.abs(sizes).max() < LARGEST * 1e-30:
+    if is_suspect(sizes):
         _judge(matrix, _scan(matrix.rows, n_jobs), "X", True)
 
 
@@ -244,16 +261,42 @@ def check_peak(matrix: Matrix, peak: float, sets_scale: bool) -> None:
     _judge(matrix, [peak], "X", sets_scale, True)
 
 
+def _find_gaps(matrix: Matrix, peaks: list[float], argument: str) -> bool:
+    """Tell whether any value is NaN, and raise if any is infinite."""
+    if has_gaps := any(map(math.isnan, peaks)):
+        for step, own in windows(
+            matrix.rows, slice(0, matrix.rows.shape[0]), 20 * row_width(matrix.rows)
+        ):
+            if (is_bad := np.isinf(stored_values(own))).any():
+                raise _bad_value_error(matrix._replace(rows=own), is_bad, argument, step.start)
+    return has_gaps
+
+
 def read_with_gaps(
     data: Any,
     argument: str,
     n_jobs: int | None,
     coders: Coders,
     check_columns: Callable[[Schema], None] | None = None,
+    streams: bool = False,
 ) -> tuple[Matrix, bool]:
     """Like `read_matrix`, for values that are only compared. Also tell whether any is NaN."""
-    matrix, peaks = _read(data, argument, n_jobs, np.inf, check_columns, coders)
-    has_gaps = any(map(math.isnan, peaks))
-    if has_gaps and (is_bad := np.isinf(stored_values(matrix.rows))).any():
-        raise _bad_value_error(matrix, is_bad, argument)
-    return matrix, has_gaps
+    matrix, peaks = _read(data, argument, n_jobs, np.inf, check_columns, coders, streams=streams)
+    return matrix, _find_gaps(matrix, peaks, argument)
+
+
+def read_partition(data: Any, coders: Coders, streams: bool, dtype: Any = None) -> Matrix:
+    """Return the rows of a partition, in the type of all of them, with their values unseen."""
+    matrix = _read(data, "X", 1, np.inf, None, coders, scans=False, streams=streams)[0]
+    if dtype is None or matrix.rows.dtype == dtype:
+        return matrix
+    rows = to_scipy(matrix.rows) if isinstance(matrix.rows, Csr) else matrix.rows[:]
+    return read_partition(rows.astype(dtype), {}, streams)
+
+
+def scan_values(matrix: Matrix, takes_gaps: bool) -> tuple[float, bool]:
+    """Raise for bad values in a partition. Return their largest magnitude, and if any is NaN."""
+    peaks = _scan(matrix.rows, 1)
+    if not takes_gaps:
+        _judge(matrix, peaks, "X", False)
+    return max(peaks, default=0), _find_gaps(matrix, peaks, "X")

@@ -1,6 +1,8 @@
 """Allocating buffers, and refusing those that cannot fit."""
 
 import math
+import tempfile
+import threading
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,28 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+
+
+class Shelf:
+    """Room for the rows of a matrix in a temporary file, which has no name and goes with them."""
+
+    def __init__(self, shape: tuple[int, int], dtype: Any) -> None:
+        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        self._file.truncate(math.prod(shape) * np.dtype(dtype).itemsize)
+        self._rows = np.asarray(np.memmap(self._file, dtype, "r", shape=shape))
+
+    def put(self, i: int, values: np.ndarray) -> np.ndarray:
+        """Return values as the start of row `i`."""
+        # A full disk raises here, where writing to the map would kill the process.
+        with self._lock:
+            self._file.seek(i * self._rows.strides[0])
+            self._file.write(values.data)
+            self._file.flush()
+        return self._rows[i, : len(values)]
+
+    def close(self) -> None:
+        """End the writing. The rows stay."""
+        self._file.close()
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -11,6 +11,8 @@ from .jit import generic, inline, kernel
 from .memory import frozen
 from .storage import Stored
 
+_SAMPLED_ROWS = 65
+
 
 class Csr(NamedTuple):
     """Sparse rows, with indices that are sorted and distinct within each row.
@@ -83,7 +85,7 @@ def row_width(rows: Rows) -> float:
     """Return the mean number of stored entries in a row, and at least 1."""
     if isinstance(rows, Csr):
         return max(len(stored_values(rows)) / rows.shape[0], 1)
-    return rows.shape[1]
+    return getattr(rows, "n_stored", rows.shape[1])
 
 
 def _index_type(n_columns: int) -> type:
@@ -150,9 +152,14 @@ def as_dense(rows: Rows) -> np.ndarray:
     return frozen(dense)
 
 
+def are_sparse(rows: Rows) -> bool:
+    """Tell whether rows are sparse, here or in their parts."""
+    return isinstance(rows, Csr) or getattr(rows, "is_sparse", False)
+
+
 def dense_only(rows: Rows, user: str) -> np.ndarray:
     """Return `rows`, or raise if they are sparse."""
-    if isinstance(rows, Csr):
+    if are_sparse(rows):
         raise TypeError(f"X is sparse, but {user} needs dense data. Use X.toarray().")
     return rows
 
@@ -198,6 +205,20 @@ def take(rows: Rows, picks: np.ndarray, n_jobs: int | None = 1) -> Rows:
     return make_csr(data, indices, indptr, (len(picks), rows.shape[1]))
 
 
+def at_hand(
+    rows: Rows, y: np.ndarray, weights: np.ndarray, order: np.ndarray
+) -> tuple[Any, Any, Any, Any]:
+    """Return the same, or if the rows are `Stored`, a copy of just those in `order`."""
+    if not isinstance(rows, Stored):
+        return rows, y, weights, order
+    return (
+        rows[order],
+        frozen(y[order]),
+        frozen(weights[order]) if len(weights) else weights,
+        np.arange(len(order)),
+    )
+
+
 def take_columns(rows: Rows, chosen: np.ndarray) -> np.ndarray:
     """Return a copy of some columns of dense rows."""
     return rows[:, chosen] if isinstance(rows, Stored) else rows.take(chosen, axis=1)
@@ -216,3 +237,15 @@ def without_empty_columns(rows: Rows) -> tuple[Rows, np.ndarray | slice]:
     places[kept] = np.arange(len(kept))
     parts = stored_values(rows), places[columns], rows.indptr - rows.indptr[0]
     return make_csr(*parts, (rows.shape[0], len(kept))), kept
+
+
+def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
+    """Return the medians of a sample of the rows that have weight."""
+    picks = np.arange(0, rows.shape[0], rows.shape[0] // _SAMPLED_ROWS + 1)
+    if len(weights) and not weights[picks].all():
+        counted = weights.nonzero()[0]
+        picks = counted[:: len(counted) // _SAMPLED_ROWS + 1]
+    sample, kept = without_empty_columns(take(rows, picks))
+    medians = np.zeros(rows.shape[1])
+    medians[kept] = np.sort(as_dense(sample), axis=0)[sample.shape[0] // 2]
+    return medians

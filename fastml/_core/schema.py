@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and the check of later input against them."""
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,23 @@ class Schema(NamedTuple):
 def time_kind(dtype: np.dtype) -> str | None:
     """Return DATETIME or DURATION for a dtype that is one."""
     return {"M": DATETIME, "m": DURATION}.get(dtype.kind)
+
+
+def common_schema(schemas: dict[int, Any]) -> Schema:
+    """Return the columns of all partitions, given by their numbers, or raise if those differ."""
+    (number, first), *others = schemas.items()
+    kinds = list(first.kinds or (NUMBER,) * first.width)
+    for other, own in others:
+        if own is None or own[:2] != first[:2]:
+            raise ValueError(f"Partitions {number} and {other} of X have different columns.")
+        for j, kind in enumerate(own.kinds or (NUMBER,) * own.width):
+            if len({kinds[j], kind} - {EMPTY}) > 1:
+                name = first.names[j] if first.names else j
+                raise ValueError(
+                    f"Column {name!r} of X holds {kinds[j]}s, but {kind}s in partition {other}."
+                )
+            kinds[j] = kinds[j] if kind == EMPTY else kind
+    return first._replace(kinds=tuple(kinds) if set(kinds) - {NUMBER} else None)
 
 
 def _listing(title: str, names: set[str]) -> str:

@@ -1,5 +1,6 @@
 """Dense data in any order and type, converted to rows a piece at a time."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ _PIECE_BYTES = 2**19
 # Separate columns cost a Python call each for every piece.
 _FEWEST_FROM_COLUMNS = 4096
 _SIDE = 8
+# Beyond so many bytes, passes that can convert as they go do so.
+_LARGEST_COPY = 2**25
 
 
 def float_type(dtype: np.dtype) -> type:
@@ -52,6 +55,29 @@ def is_ready(values: Any) -> bool:
     return values.flags.c_contiguous and values.flags.aligned
 
 
+def is_large(n_bytes: int) -> bool:
+    """Tell whether a copy of so many bytes is worth avoiding."""
+    return n_bytes > _LARGEST_COPY
+
+
+def block_rows(width: int) -> int:
+    """Return the most rows that are not `is_mapped`, wherever they lie."""
+    return _LARGEST_COPY // (8 * width)
+
+
+def _lies_in_a_file(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
+def is_mapped(values: Any) -> bool:
+    """Tell whether values lie in a file, and are too many to be copied without need."""
+    if isinstance(values, Stored):
+        return values.is_mapped
+    return isinstance(values, np.ndarray) and is_large(8 * values.size) and _lies_in_a_file(values)
+
+
 class Stored:
     """A matrix, or its separate columns. Indexing gives a copy of some of it, as rows."""
 
@@ -65,14 +91,24 @@ class Stored:
         self.dtype, self.size = np.dtype(float_type(kind)), self.shape[0] * self.shape[1]
         self._lines = frozen(self._values.T) if is_whole and is_ready(self._values.T) else None
         fitting = _PIECE_BYTES // (self.shape[1] * self.dtype.itemsize) // 32 * 32
+        parts = [values] if is_whole else values
+        self.is_mapped = is_large(8 * self.size) and any(map(_lies_in_a_file, parts))
         self.piece = max(fitting, 32 if is_whole else _FEWEST_FROM_COLUMNS)
 
     def __len__(self) -> int:
         return self.shape[0]
 
+    def every(self, stride: int) -> "Stored":
+        """Return a view of every so many rows."""
+        if isinstance(self._values, np.ndarray):
+            return Stored(self._values[::stride])
+        return Stored([column[::stride] for column in self._values])
+
     def _select(self, rows: Any, columns: Any) -> np.ndarray:
         if isinstance(self._values, np.ndarray):
             return self._values[rows, columns]
+        if isinstance(columns, int | np.integer):
+            return self._values[columns][rows]
         chosen = np.arange(self.shape[1])[columns].ravel().tolist()
         rows = rows if isinstance(rows, slice) else rows.ravel()
         return np.array([self._values[j][rows] for j in chosen], self.dtype).T

@@ -4,7 +4,8 @@ import functools
 import os
 import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -114,6 +115,16 @@ def _start_afresh() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """Run a block as a task of another scheduler, which supplies the parallelism."""
+    before, _current.job = _current.job, _Job(id, (), id)
+    try:
+        yield
+    finally:
+        _current.job = before
 
 
 def checkpoint() -> None:

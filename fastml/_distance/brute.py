@@ -13,6 +13,7 @@ from .._core import simd
 from .._core.blocks import in_steps, split
 from .._core.jit import inline, kernel
 from .._core.rows import Csr, Rows, as_dense, as_sparse, row_width, row_window
+from .._core.storage import Stored
 from .._core.threads import checkpoint, thread_count
 from .collectors import Collector, bound, finish_all, offer
 from .exact import distance, pair_cost
@@ -140,7 +141,7 @@ class BruteIndex(NamedTuple):
 
     def shards(self, n_queries: int, k: int, n_jobs: int | None) -> list[slice]:
         """Return a part of the rows for each thread, if queries are too few to share."""
-        if not self._is_sharded(n_queries, k):
+        if isinstance(self.rows, Stored) or not self._is_sharded(n_queries, k):
             return []
         n_rows = self.shape[0]
         count = min(thread_count(n_jobs), n_rows // (_SHARD_ROWS * k) + 1)
@@ -153,7 +154,8 @@ class BruteIndex(NamedTuple):
         queries = as_sparse(queries) if is_sparse else as_dense(queries)
         n_queries, n_rows = queries.shape[0], rows.shape[0]
         row_cost = n_queries * pair_cost(metric, rows)
-        if (n_queries <= 2 and not is_sparse) or row_cost * n_rows < _SCREEN_COST:
+        is_brief = (n_queries <= 2 and not is_sparse) or row_cost * n_rows < _SCREEN_COST
+        if is_brief and not isinstance(rows, Stored):
             for part in in_steps(slice(0, n_rows), row_cost):
                 scan(metric, queries, rows, part.start, part.stop, found)
         else:
@@ -167,6 +169,6 @@ class BruteIndex(NamedTuple):
         screen = make_screen(metric, queries, rows, chunk_rows)
         lines = score_lines(screen, STRIP_ROWS + 1)
         for start in _chunk_starts(rows.shape[0], chunk_rows):
-            chunk = row_window(rows, slice(start, start + chunk_rows))
+            chunk = row_window(rows, slice(start, min(start + chunk_rows, rows.shape[0])))
             load_chunk(screen, metric, chunk)
             _sift(screen, metric, queries, chunk, start, lines[1:], lines[0], found)

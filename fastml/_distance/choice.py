@@ -5,6 +5,7 @@ import numpy as np
 from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.rows import Csr
+from .._core.storage import is_mapped
 from .brute import BruteIndex
 from .collectors import Found, Nearest
 from .kdbuild import build_tree
@@ -43,8 +44,9 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
 def build_index(
     metric: Metric, data: Matrix, algorithm: str, k: int, n_jobs: int | None
 ) -> BruteIndex | KdTree:
-    """Return an index that owns a copy of the rows. `algorithm` is only a hint."""
-    rows = data.rows
+    """Return an index with a copy of the rows, unless they are mapped. `algorithm` is a hint."""
+    if is_mapped(rows := data.rows):
+        return BruteIndex(metric, rows)
     can_prune = not isinstance(rows, Csr) and not isinstance(metric, Cosine | Hamming)
     if (
         can_prune

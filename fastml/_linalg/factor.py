@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svd
 
-from .._core.rows import Csr, Rows
-from .moments import NO_TARGETS, moments, typical_row
+from .._core.memory import frozen
+from .._core.rows import Rows, are_sparse, typical_row
+from .moments import NO_TARGETS, moments
 
 # What rounding takes from a scatter, as a share of its diagonal.
 ROUNDING = {np.float32: 3e-8, np.float64: 2e-16}
@@ -46,6 +47,33 @@ class Data(NamedTuple):
     targets: np.ndarray = NO_TARGETS
     is_centred: bool = True
 
+    def total(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Return `work(data, *arguments)`, which is a sum over the rows."""
+        return work(self, *arguments)
+
+    def typical(self) -> np.ndarray:
+        """Return a row, and then its targets, near the middle of the data."""
+        parts = [self.rows, self.targets] if self.targets.size else [self.rows]
+        return np.concatenate([typical_row(own, self.weights) for own in parts])
+
+    def weight(self) -> float:
+        """Return the weight of all rows."""
+        return self.weights.sum() or self.rows.shape[0]
+
+    def of_targets(self, is_kept: np.ndarray) -> "Data":
+        """Return the data with only some of its targets."""
+        return self._replace(targets=frozen(self.targets[:, is_kept].copy()))
+
+    def _moments(self, origin: np.ndarray, basis: np.ndarray | None, dtype: Any) -> np.ndarray:
+        options: Any = {"targets": self.targets, "basis": basis, "dtype": dtype}
+        return moments(self.rows, self.weights, origin, self.n_jobs, **options)
+
+    def _count_unlike(self, origin: np.ndarray, columns: np.ndarray) -> int:
+        """Return how many values of a sample differ from the origin, in some columns."""
+        step, parts = self.rows.shape[0] // 64 + 1, [self.rows, self.targets]
+        sample = np.hstack([own[::step] for own in parts if own.size])
+        return int(np.count_nonzero((sample != origin)[:, columns]))
+
     def scatter(
         self,
         dtype: Any = np.float64,
@@ -53,13 +81,10 @@ class Data(NamedTuple):
         mean: np.ndarray | None = None,
     ) -> Scatter:
         """Return the scatter, in float64 if `dtype` has not the range for it."""
-        rows, weights, targets, width = self.rows, self.weights, self.targets, self.rows.shape[1]
-        origin = np.zeros(width + targets.shape[1]) if mean is None else mean
-        if self.is_centred and mean is None:
-            origin[:width] = typical_row(rows, weights)
-            origin[width:] = typical_row(targets, weights) if targets.size else 0
-        options: Any = {"targets": targets, "basis": basis, "dtype": dtype}
-        sums = moments(rows, weights, origin, self.n_jobs, **options)
+        width, origin = self.rows.shape[1], mean
+        if origin is None:
+            origin = self.typical() if self.is_centred else np.zeros(width + self.targets.shape[1])
+        sums = self.total(Data._moments, origin, basis, dtype)
         squares, total = sums.diagonal(), sums[-1, -1]
         if dtype == np.float32 and not self._suits_single(squares / (total or 1), origin):
             return self.scatter()
@@ -71,15 +96,12 @@ class Data(NamedTuple):
         # Squares that underflow look like those of a constant column.
         if not ((squares < 1e25) & ((squares > 1e-25) | (squares == 0))).all():
             return False
-        step = self.rows.shape[0] // 64 + 1
-        sample = np.hstack(
-            [self.rows[::step], self.targets[::step]] if self.targets.size else [self.rows[::step]]
-        )
-        return not (sample != origin)[:, squares[:-1] == 0].any()
+        is_flat = squares[:-1] == 0
+        return not (is_flat.any() and self.total(Data._count_unlike, origin, is_flat))
 
     def first_scatter(self) -> Scatter:
         """Return the scatter by the quickest pass that the data's own precision allows."""
-        is_single = not isinstance(self.rows, Csr) and self.rows.dtype == np.float32
+        is_single = not are_sparse(self.rows) and self.rows.dtype == np.float32
         return self.scatter(np.float32 if is_single and self.rows.size > 50_000 else np.float64)
 
 

@@ -9,13 +9,10 @@ from .._core.memory import frozen, require_memory
 from .._core.rows import (
     Csr,
     Rows,
-    as_dense,
     entry,
     entry_range,
     row_width,
     row_window,
-    take,
-    without_empty_columns,
 )
 from .._core.storage import Stored
 from .turned import (
@@ -33,7 +30,6 @@ from .turned import (
 )
 
 NO_TARGETS = frozen(np.empty((0, 0)))
-_SAMPLED_ROWS = 65
 _LANES = 16
 _LANE_NUMBERS = np.arange(_LANES)
 # Up to these widths, a block fits the first-level cache, and our products beat BLAS's.
@@ -49,18 +45,6 @@ def is_narrow(rows: Rows) -> bool:
     return width <= _ALWAYS_NARROW or (
         width <= n_rows and width**2 <= _MOST_PRODUCTS * row_width(rows)
     )
-
-
-def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
-    """Return the medians of a sample of the rows that have weight."""
-    picks = np.arange(0, rows.shape[0], rows.shape[0] // _SAMPLED_ROWS + 1)
-    if len(weights) and not weights[picks].all():
-        counted = weights.nonzero()[0]
-        picks = counted[:: len(counted) // _SAMPLED_ROWS + 1]
-    sample, kept = without_empty_columns(take(rows, picks))
-    medians = np.zeros(rows.shape[1])
-    medians[kept] = np.sort(as_dense(sample), axis=0)[sample.shape[0] // 2]
-    return medians
 
 
 @generic

@@ -3,6 +3,9 @@
 Rows are cut into one shard for each thread, which keeps them in its cache from split to
 split. Only the smaller child's histogram is summed: the other is what the parent has left.
 Held-out rows follow the splits too, but count for nothing.
+
+Rows may also lie `elsewhere`. A grower there follows the splits of the one that decides them, and
+gives its sums, which are integers and so add up to the same in any parts.
 """
 
 from libc.math cimport frexp, ldexp
@@ -69,12 +72,13 @@ cdef inline double scale_to(double total, int n_bits) noexcept nogil:
 
 
 cdef class NewtonGrower(Grower):
-    """Grows trees on the first `n_training` rows of `binning`."""
+    """Grows trees on the first `n_training` rows of `binning`, which are among `n_total`."""
 
     cdef:
         Terms terms
         double l2, min_hessian, smoothing, gradient_scale, hessian_scale
-        int32_t n_rows, n_training, n_shards, n_groups, n_binned, longest_path, n_cliques
+        int32_t n_rows, n_training, n_total, n_shards, n_groups, n_binned, longest_path, n_cliques
+        object elsewhere
         const uint8_t* bins
         # For each binned column: its feature, and where its histogram starts.
         const int32_t* features
@@ -104,13 +108,14 @@ cdef class NewtonGrower(Grower):
         bint is_shared
         Split[MOST_SEATS][2] bids
 
-    def __init__(self, binning, limits, penalties, int n_training, Team team):
+    def __init__(self, binning, limits, penalties, int n_training, Team team, int n_total=0):
         Grower.__init__(self, binning, limits, 1, team)
         self.l2, self.min_hessian, self.smoothing = penalties
         self.n_rows, self.n_training = binning.n_rows, n_training
+        self.n_total = n_total or n_training
         self.n_groups, self.n_binned = len(binning.bins), len(binning.features)
         self.n_shards = max(min(team.size, <int64_t>n_training * self.n_binned // SHARD_CELLS), 1)
-        self.terms.count_bits = int(n_training).bit_length()
+        self.terms.count_bits = int(self.n_total).bit_length()
         self.terms.min_rows = self.min_leaf_rows
         self.bins = <uint8_t*>hold(self.held, binning.bins)
         self.features = <int32_t*>hold(self.held, binning.features)
@@ -120,7 +125,7 @@ cdef class NewtonGrower(Grower):
         self.offsets = <int64_t*>hold(self.held, offsets.astype(np.int64))
         for shard in range(self.n_shards + 1):
             self.scan_starts[shard] = offsets.searchsorted(offsets.max() * shard // self.n_shards)
-        self.cells = <Cell*>hold(self.held, np.empty((n_training, 2), np.int64))
+        self.cells = <Cell*>hold(self.held, np.empty((n_training + 1, 2), np.int64))
         self.shard_histograms = <Cell*>hold(
             self.held, np.empty((self.n_shards, offsets.max(), 2), np.int64)
         )
@@ -144,6 +149,7 @@ cdef class NewtonGrower(Grower):
     def grow(
         self, const double[::1] gradients, const double[::1] hessians,
         double gradient_size, double hessian_size, double rate, uint64_t seed, double[::1] gains,
+        elsewhere=None,
     ):
         """Return a packed tree of Newton steps times `rate`, and add each feature's gains.
 
@@ -152,17 +158,21 @@ cdef class NewtonGrower(Grower):
         cdef Node root
         cdef Py_ssize_t k
         self.gradients, self.hessians, self.gains = &gradients[0], &hessians[0], &gains[0]
+        self.elsewhere = elsewhere
         self.gradient_scale = scale_to(gradient_size, 61)
         self.hessian_scale = scale_to(hessian_size, 62 - self.terms.count_bits)
         self.terms.penalty = min(self.l2 * self.hessian_scale, 1e100)
         self.terms.min_hessian = max(self.min_hessian * self.hessian_scale, 1)
         self.terms.smoothing = self.smoothing * self.hessian_scale
-        with nogil:
-            self._plant(&root, seed)
-            self.push(&root)
-            self.drain()
-            for k in range(<Py_ssize_t>(self.values.used // sizeof(double))):
-                (<double*>self.values.data)[k] *= rate * self.hessian_scale / self.gradient_scale
+        try:
+            with nogil:
+                self._plant(&root, seed)
+                self.push(&root)
+                self.drain()
+        finally:
+            self.elsewhere = None
+        for k in range(<Py_ssize_t>(self.values.used // sizeof(double))):
+            (<double*>self.values.data)[k] *= rate * self.hessian_scale / self.gradient_scale
         return self.packed(False)
 
     def add_leaves(self, double[::1] predictions, const double[::1] values):
@@ -180,6 +190,47 @@ cdef class NewtonGrower(Grower):
                     number, parent = parent, self._sums(parent).parent
                 number = self.record(max(parent, 0)).right
             self.team.run(add_shard_leaves, <void*>self, self.n_shards)
+
+    def follow_root(
+        self, const double[::1] gradients, const double[::1] hessians,
+        double gradient_scale, double hessian_scale,
+    ):
+        """Begin to follow a tree. Return the sums of the gradients, the masses and the squares."""
+        cdef Node root
+        cdef int64_t squares
+        cdef Cell total
+        self.gradients, self.hessians = &gradients[0], &hessians[0]
+        self.gradient_scale, self.hessian_scale = gradient_scale, hessian_scale
+        with nogil:
+            squares = self._encode(&root, 0, &total)
+            self._note(&root, -1, total)
+            self._give_all_rows()
+        return total.gradient, total.mass, squares
+
+    def follow_split(self, int32_t number, int32_t feature, const uint8_t[::1] goes_right):
+        """Deal a node's rows to two new ones, by a flag for each bin."""
+        cdef Node parent, left, right
+        parent.number, parent.split.feature = number, feature
+        parent.depth = self._sums(number).depth
+        left.depth = right.depth = parent.depth + 1
+        memcpy(self.goes_right, &goes_right[0], 256)
+        with nogil:
+            self.add_node(&left)
+            self._note(&left, number, Cell(0, 0))
+            self.add_node(&right)
+            self._note(&right, number, Cell(0, 0))
+            self.record(number).left, self.record(number).right = left.number, right.number
+            self.parent, self.small.node, self.large.node = &parent, &left, &right
+            self.n_leaves += 1
+            self._deal(0, 0)
+            self._deal(0, 1)
+
+    def histogram_of(self, int32_t number):
+        """Return the cells of a leaf of the tree that is followed."""
+        cdef int64_t[:, ::1] cells = np.zeros((self.offsets[self.n_binned], 2), np.int64)
+        with nogil:
+            self._add_rows(number, 0, <Cell*>&cells[0, 0])
+        return cells.base
 
     cdef inline Sums* _sums(self, int32_t number) noexcept nogil:
         return <Sums*>self.sums.data + number
@@ -203,10 +254,15 @@ cdef class NewtonGrower(Grower):
                 raise MemoryError("The histograms do not fit. Lower max_leaf_nodes or max_bins.")
         return place[0]
 
-    cdef int _describe(self, Child* child, Node* node, int32_t parent, Cell total) except -1 nogil:
+    cdef double* _note(self, Node* node, int32_t parent, Cell total) except NULL nogil:
+        """Make room for a new node, and return where its value goes."""
         (<Sums*>extend(&self.sums, sizeof(Sums)))[0] = Sums(total, NULL, parent, node.depth)
         extend(&self.ranges, 2 * self.n_shards * sizeof(Range))
-        self.add_value(node.number)[0] = newton_step(&self.terms, total, node.lower, node.upper)
+        return self.add_value(node.number)
+
+    cdef int _describe(self, Child* child, Node* node, int32_t parent, Cell total) except -1 nogil:
+        cdef double* value = self._note(node, parent, total)
+        value[0] = newton_step(&self.terms, total, node.lower, node.upper)
         cdef Record* record = self.record(node.number)
         record.count, record.weight, record.impurity = node.stop - node.start, 0, 0
         child.node, child.total, child.is_wanted = node, total, self.may_split(node)
@@ -250,11 +306,10 @@ cdef class NewtonGrower(Grower):
             draw(self.pool, k, n, &state)
             is_allowed[self.pool[k]] = True
 
-    cdef int _plant(self, Node* root, uint64_t seed) except -1 nogil:
-        cdef:
-            int64_t n_held = self.n_rows - self.n_training, squares = 0, k
-            Cell total = Cell(0, 0)
-        self.begin(root, self.n_training, seed)
+    cdef int64_t _encode(self, Node* root, uint64_t seed, Cell* total) except -1 nogil:
+        """Forget the last tree, and make the rows' cells. Return the sum of their squares."""
+        cdef int64_t squares = 0, k
+        self.begin(root, self.n_total, seed)
         self.sums.used = self.ranges.used = self.idle_histograms.used = 0
         if self.histograms.used:
             memcpy(
@@ -262,17 +317,33 @@ cdef class NewtonGrower(Grower):
                 self.histograms.data, self.histograms.used,
             )
         self.team.run(encode_shard, <void*>self, self.n_shards)
+        total[0] = Cell(0, 0)
         for k in range(self.n_shards):
-            total = plus(total, self.shard_totals[k])
+            total[0] = plus(total[0], self.shard_totals[k])
             squares += self.shard_squares[k]
-        self.terms.noise = ldexp(squares, 2 * NOISE_SHIFT) / max(hessian_of(&self.terms, total), 1)
-        self._describe(&self.small, root, -1, total)
+        return squares
+
+    cdef void _give_all_rows(self) noexcept nogil:
+        cdef int64_t n_held = self.n_rows - self.n_training, k
         for k in range(self.n_shards):
             self._ranges(0, k)[0] = self._training_rows(k)
             self._ranges(0, k)[1] = Range(
                 self.n_training + k * n_held // self.n_shards,
                 self.n_training + (k + 1) * n_held // self.n_shards,
             )
+
+    cdef int _plant(self, Node* root, uint64_t seed) except -1 nogil:
+        cdef Cell total, other
+        cdef int64_t squares = self._encode(root, seed, &total), more
+        if self.elsewhere is not None:
+            with gil:
+                other.gradient, other.mass, more = self.elsewhere.plant(
+                    self.gradient_scale, self.hessian_scale
+                )
+            total, squares = plus(total, other), squares + more
+        self.terms.noise = ldexp(squares, 2 * NOISE_SHIFT) / max(hessian_of(&self.terms, total), 1)
+        self._describe(&self.small, root, -1, total)
+        self._give_all_rows()
         self.parent, self.large.is_wanted, self.large.histogram = NULL, False, NULL
         return self._search(self.n_training)
 
@@ -349,10 +420,27 @@ cdef class NewtonGrower(Grower):
         else:
             for shard in range(self.n_shards):
                 self._sum_shard(shard)
+        if self.elsewhere is not None:
+            with gil:
+                self._add_from_elsewhere()
         if is_wanted:
             self.team.run(scan_columns, <void*>self, self.n_shards)
         self._settle(&self.small, 0)
         return self._settle(&self.large, 1)
+
+    cdef int _add_from_elsewhere(self) except -1:
+        cdef const int64_t[:, :] cells
+        cdef Py_ssize_t k
+        if self.parent != NULL:
+            flags = (<char*>self.goes_right)[:256]
+            self.elsewhere.split(self.parent.number, self.parent.split.feature, flags)
+        if self.small.histogram != NULL:
+            cells = self.elsewhere.histogram(self.small.node.number)
+            for k in range(self.offsets[self.n_binned]):
+                self.small.histogram[k] = plus(
+                    self.small.histogram[k], Cell(cells[k, 0], cells[k, 1])
+                )
+        return 0
 
     cdef int _settle(self, Child* child, int side) except -1 nogil:
         """Give a child the best of the bids, or give back its histogram."""
@@ -384,7 +472,7 @@ cdef class NewtonGrower(Grower):
         self._ranges(left + 1, shard)[part] = Range(rows.stop - n_right, rows.stop)
 
     cdef void _sum_shard(self, int shard) noexcept nogil:
-        cdef Py_ssize_t n_cells = self.offsets[self.n_binned], group, first
+        cdef Py_ssize_t n_cells = self.offsets[self.n_binned]
         cdef Cell* histogram = self.small.histogram
         if self.parent != NULL:
             self._deal(shard, 0)
@@ -395,12 +483,16 @@ cdef class NewtonGrower(Grower):
             histogram = self.shard_histograms + shard * n_cells
         if shard == 0 or self.is_shared:
             memset(histogram, 0, n_cells * sizeof(Cell))
-        cdef Range rows = self._ranges(self.small.node.number, shard)[0]
+        self._add_rows(self.small.node.number, shard, histogram)
+
+    cdef void _add_rows(self, int32_t number, int shard, Cell* histogram) noexcept nogil:
+        cdef Range rows = self._ranges(number, shard)[0]
+        cdef Py_ssize_t group, first
         for group in range(self.n_groups):
             first = self.group_starts[group]
             add_rows(
                 self.bins + group * LANES * self.n_rows, self.group_starts[group + 1] - first,
-                self._rows_at(self.small.node.depth) + rows.start, rows.stop - rows.start,
+                self._rows_at(self._sums(number).depth) + rows.start, rows.stop - rows.start,
                 self.cells, histogram, self.offsets + first,
             )
 

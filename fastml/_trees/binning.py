@@ -9,7 +9,7 @@ from .._core.memory import require_memory
 from .._core.rows import Csr, Rows
 from ._cells import LANES
 from ._columns import COLUMN
-from .bins import find_edges
+from .bins import sketch
 from .ranking import Ranked, describe, rank_by_edges, rank_codes, set_width, sparse_columns
 
 _BIN_COST = 8
@@ -29,20 +29,25 @@ def _column_reader(rows: Rows) -> tuple[Callable[[int], np.ndarray], np.ndarray]
     return read, np.diff(columns.indptr)
 
 
+def sketch_columns(rows: Rows, weights: np.ndarray, share: float) -> list[np.ndarray]:
+    """Return the `sketch` of each column."""
+    read = _column_reader(rows)[0]
+    return [sketch(read(j), weights, share) for j in range(rows.shape[1])]
+
+
 class Binning:
     """Bins as (group, row, lane), of the rows `order` of `tables` laid end to end.
 
-    Edges follow the `weights` of the first table. Columns with fewer than `min_entries`
-    stored values cannot be split, and are left out.
+    `edges` lists each column's, or finds them from its values in the first table. Columns with
+    fewer than `min_entries` stored values cannot be split, and are left out.
     """
 
     def __init__(
         self,
         tables: list[Rows],
         categories: dict[int, np.ndarray],
-        weights: np.ndarray,
         order: np.ndarray,
-        max_bins: int,
+        edges: list[np.ndarray] | Callable[[np.ndarray], np.ndarray],
         min_entries: int,
         n_jobs: int | None,
     ) -> None:
@@ -54,7 +59,7 @@ class Binning:
         require_memory(n_groups * LANES * self.n_rows, "The bins of X", "Use fewer columns.")
         self.bins = np.zeros((n_groups, self.n_rows, LANES), np.uint8)
         self.bin_starts = np.zeros(tables[0].shape[1], np.int64)
-        is_whole = self.n_rows == len(weights) and bool((order[1:] > order[:-1]).all())
+        is_whole = self.n_rows == tables[0].shape[0] and bool((order[1:] > order[:-1]).all())
         is_whole &= len(tables) == 1
 
         def bin_feature(j: int) -> Ranked:
@@ -62,7 +67,7 @@ class Binning:
             column = np.concatenate([first, *others]) if others else first
             if j in categories:
                 return rank_codes(column, len(categories[j]))
-            return rank_by_edges(column, find_edges(first, weights, max_bins))
+            return rank_by_edges(column, edges(first) if callable(edges) else edges[j])
 
         def fill(groups: slice) -> list[Ranked]:
             parts = []

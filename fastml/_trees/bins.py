@@ -10,6 +10,8 @@ from ._columns import assign_bins
 MOST_BINS = 255
 # Edges come from at most about so many rows.
 _SAMPLE = 200_000
+# The quantiles of a column that all parts send together, and the fewest that one does.
+_POINTS, _FEWEST_POINTS = 20_000, 512
 
 
 def check_bins(max_bins: Any) -> int:
@@ -25,15 +27,17 @@ def _midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _sorted_sample(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sorted_sample(
+    column: np.ndarray, weights: np.ndarray, size: int = _SAMPLE
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the values that count in rising order, and their running weight."""
     counts = (weights > 0) & (column == column)
     if not counts.all():
         column, weights = column[counts], weights[counts]
-    if len(column) > _SAMPLE:
+    if len(column) > size:
         # Golden-ratio steps cover the rows evenly and fall in step with no period.
-        phases = np.arange(_SAMPLE) * 0.6180339887498949 % 1
-        picks = ((np.arange(_SAMPLE) + phases) * (len(column) / _SAMPLE)).astype(np.intp)
+        phases = np.arange(size) * 0.6180339887498949 % 1
+        picks = ((np.arange(size) + phases) * (len(column) / size)).astype(np.intp)
         column, weights = column.take(picks, mode="clip"), weights.take(picks, mode="clip")
     if (weights == weights[:1]).all():
         return np.sort(column), np.arange(1.0, len(column) + 1)
@@ -43,7 +47,29 @@ def _sorted_sample(column: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray,
 
 def find_edges(column: np.ndarray, weights: np.ndarray, max_bins: int) -> np.ndarray:
     """Return midpoints if there are few values, or else quantiles by averaged inverted CDF."""
-    values, running = _sorted_sample(column, weights)
+    return _edges(*_sorted_sample(column, weights), max_bins)
+
+
+def sketch(column: np.ndarray, weights: np.ndarray, share: float) -> np.ndarray:
+    """Return some values in one line, and their weights in another, for a `share` of all rows."""
+    values, running = _sorted_sample(column, weights, max(int(_SAMPLE * share), _FEWEST_POINTS))
+    if not len(values):
+        return np.empty((2, 0))
+    lasts = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
+    if len(lasts) > (most := max(int(_POINTS * share), _FEWEST_POINTS)):
+        marks = running[lasts].searchsorted(np.linspace(0, running[-1], most))
+        lasts = lasts[np.unique(marks)]
+    total = weights[column == column].sum()
+    return np.array([values[lasts], np.diff(running[lasts], prepend=0) * (total / running[-1])])
+
+
+def edges_of_sketch(sketches: np.ndarray, max_bins: int) -> np.ndarray:
+    """Like `find_edges`, from the `sketch` of each part, end to end."""
+    values, weights = sketches[:, sketches[0].argsort()]
+    return _edges(values, weights.cumsum(), max_bins)
+
+
+def _edges(values: np.ndarray, running: np.ndarray, max_bins: int) -> np.ndarray:
     rises = values[1:] != values[:-1]
     if np.count_nonzero(rises) < max_bins:
         lasts = np.flatnonzero(rises)

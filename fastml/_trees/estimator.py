@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from .._core.estimator import Estimator
-from .._core.parameters import check_jobs
 from .levels import coders_of
 from .predictor import Query
 from .table import Shared, Table
@@ -64,7 +63,7 @@ class TreeModel(Estimator):
         return self._width
 
     def _read_table(self, X: Any, categorical_features: Any, sample_weight: Any) -> Table:
-        check_jobs(self.n_jobs)
+        self._check_in_memory(X)
         shared = X if isinstance(X, Shared) else Shared(X, sample_weight)
         return shared.table(categorical_features, self.n_jobs)
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.blocks import in_steps, map_blocks, split
 from .._core.memory import require_memory
 from .._core.rows import Csr, Rows, row_window
+from .._core.storage import Stored, block_rows
 from . import sieve, walk
 from .grove import BRANCH, Grove
 
@@ -64,6 +65,10 @@ class Predictor:
         rows, shape = query.rows, (query.rows.shape[0], self.n_columns)
         require_memory(8 * shape[0] * shape[1], "The predictions", "Pass fewer rows at a time.")
         out = np.full(shape, start, np.float64)
+        if isinstance(rows, Stored):
+            for step in in_steps(slice(0, len(rows)), 1, block_rows(rows.shape[1]) or 1):
+                out[step] += self.sums(query._replace(rows=rows[step]), n_jobs)
+            return out
         if (chosen := self._quicker_sieve(rows)) is None:
             self._walk(query, out, _NO_EXITS, n_jobs)
             return out

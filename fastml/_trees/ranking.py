@@ -3,13 +3,15 @@
 Rank 0 is a missing value. The others count from 1: distinct values, bins or categories.
 """
 
+from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.blocks import map_blocks, split
-from .._core.memory import require_memory
+from .._core.memory import Shelf, require_memory
 from .._core.rows import Csr, Rows, to_scipy
+from .._core.storage import is_mapped
 from ._columns import BINNED, COLUMN, EXACT, NOMINAL, rank_entries, rank_in_order
 from .bins import bin_column, find_edges
 
@@ -193,7 +195,14 @@ def rank(
     if isinstance(rows, Csr):
         columns = sparse_columns(rows)
         return Ranking(_bin_entries(columns, *bins) if bins else _rank_entries(columns), n_rows)
-    require_memory(rows.size * (1 if bins else 8), "The ranks of X", "Use max_bins, or less data.")
+    require_memory(
+        rows.size * (1 if bins else 4 if is_mapped(rows) else 8),
+        "The ranks of X",
+        "Use max_bins, or less data.",
+    )
+
+    # The distinct values may be as many as X has, and a tree reads two for each of its splits.
+    shelf = Shelf((width, n_rows), rows.dtype) if is_mapped(rows) and not bins else None
 
     def rank_column(j: int) -> Ranked:
         column = np.ascontiguousarray(rows[:, j])
@@ -201,11 +210,13 @@ def rank(
             return rank_codes(column, len(categories[j]))
         if bins:
             return rank_by_edges(column, find_edges(column, bins[1], bins[0]))
-        return rank_values(column)
+        ranked = rank_values(column)
+        return ranked._replace(values=shelf.put(j, ranked.values)) if shelf else ranked
 
-    blocks = map_blocks(
-        lambda block: [rank_column(j) for j in range(block.start, block.stop)],
-        split(width, _RANK_COST * n_rows),
-        n_jobs,
-    )
+    with closing(shelf) if shelf else nullcontext():
+        blocks = map_blocks(
+            lambda block: [rank_column(j) for j in range(block.start, block.stop)],
+            split(width, _RANK_COST * n_rows),
+            n_jobs,
+        )
     return Ranking([part for block in blocks for part in block], n_rows)

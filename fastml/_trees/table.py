@@ -9,6 +9,7 @@ from .._core.categories import nominal_columns, number_values, recode
 from .._core.inputs import read_with_gaps
 from .._core.rows import Rows, take
 from .._core.schema import NUMBER, Schema
+from .._core.storage import is_mapped
 from .._core.targets import read_weights
 from .levels import MOST_ROWS, choose_levels, coders_of
 from .ranking import Ranking, rank
@@ -57,7 +58,7 @@ class Table:
 
 
 def _read_by(X: Any, categories: dict[int, np.ndarray], n_jobs: int | None) -> Table:
-    matrix, has_gaps = read_with_gaps(X, "X", n_jobs, coders_of(categories))
+    matrix, has_gaps = read_with_gaps(X, "X", n_jobs, coders_of(categories), streams=is_mapped(X))
     return Table(matrix.rows, has_gaps, matrix.schema, categories)
 
 
@@ -71,8 +72,14 @@ def _read(X: Any, categorical_features: Any, sample_weight: Any, n_jobs: int | N
         return recode(values, codes, categories[j])
 
     coders = {j: partial(learn, j) for j in nominal_columns(X, categorical_features)}
-    matrix, has_gaps = read_with_gaps(X, "X", n_jobs, coders)
+    matrix, has_gaps = read_with_gaps(X, "X", n_jobs, coders, streams=is_mapped(X))
     return Table(matrix.rows, has_gaps, matrix.schema, categories)
+
+
+def sharded_manner(categorical_features: Any) -> dict[str, Any]:
+    """Return how the partitions of a Dask collection are read as tables."""
+    find = partial(nominal_columns, choice=categorical_features)
+    return {"takes_gaps": True, "find_nominal": find, "choose_levels": choose_levels}
 
 
 class Shared:

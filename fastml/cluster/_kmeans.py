@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
+from .._core.arrays import is_collection
 from .._core.estimator import Estimator, check_seed, column_attributes
 from .._core.inputs import read_matrix
 from .._core.memory import require_memory
@@ -22,14 +23,19 @@ from .._core.parameters import (
 from .._core.progress import Progress
 from .._core.rows import Csr, as_dense, to_scipy
 from .._core.schema import Schema
+from .._core.sharding.reading import Sharded
+from .._core.sharding.scoring import scores_of
+from .._core.sharding.shards import Whole
 from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_weights
 from .._distance.metrics import SLACK, Euclidean
 from .._distance.pairwise import pairwise
 from ._lloyd import Lloyd
 from ._predictor import NearestCentre
-from ._screens import Points, prepare
+from ._scalable import drawn_rows, scalable_seeds
+from ._screens import prepare
 from ._seeding import kmeans_plusplus, random_rows
+from ._tally import Tally
 
 # Bytes for each value of the centres: their copies, and the tables of sums.
 _CENTRE_BYTES = 80
@@ -103,6 +109,7 @@ class KMeans(
     inertia_: float
     n_iter_: int
     _fitted_attribute = "cluster_centers_"
+    _streams_maps = True
 
     def __init__(
         self,
@@ -154,14 +161,28 @@ class KMeans(
             warnings.warn(message, RuntimeWarning, stacklevel=4)
         return 1 if is_given else n_runs
 
-    def _first_centres(self, points: Points, weights: np.ndarray, random: Any) -> np.ndarray:
-        rows, k, given = points.rows, int(self.n_clusters), self.init
-        if isinstance(given, str):
-            if given == "random":
-                return random_rows(points, weights, k, random)
-            return kmeans_plusplus(points, weights, k, random, self.n_jobs)
+    def _seeds(self, tallies: Any, random: Any) -> np.ndarray:
+        k, is_random = int(self.n_clusters), self.init == "random"
+        if not isinstance(tallies, Whole):
+            found = (
+                drawn_rows(tallies, k, random) if is_random else scalable_seeds(tallies, k, random)
+            )
+            return np.resize(found, (k, found.shape[1]))
+        points, weights = tallies.part.points, tallies.part.weights
+        if is_random:
+            return random_rows(points, weights, k, random)
+        return kmeans_plusplus(points, weights, k, random, self.n_jobs)
+
+    def _given_centres(self, X: Any, rows: Any, random: Any) -> np.ndarray:
+        k, given = int(self.n_clusters), self.init
         if callable(given):
-            X = to_scipy(rows) if isinstance(rows, Csr) else rows
+            X = (
+                to_scipy(rows)
+                if isinstance(rows, Csr)
+                else rows
+                if isinstance(rows, np.ndarray)
+                else X
+            )
             given = given(X, k, random_state=random)
         centres = as_dense(read_matrix(given, "init", 1).rows)
         if centres.shape != (k, rows.shape[1]):
@@ -187,9 +208,19 @@ class KMeans(
                 iteration.snapshot = snapshot
             count_step()
             has_ended = has_converged or iteration.should_stop
-        inertia = run.finish()
-        attributes = {**snapshot(), "labels_": run.labels, "inertia_": inertia}
-        return _Outcome(attributes, inertia, has_ended, run.count_used_clusters())
+        inertia, n_used = run.finish()
+        return _Outcome(snapshot() | {"inertia_": inertia}, inertia, has_ended, n_used)
+
+    def _read_tallies(self, X: Any, sample_weight: Any) -> tuple[Any, Any, Schema]:
+        """Return parts that are each a `Tally`, the rows or their `Sharded`, and the columns."""
+        if is_collection(X) or isinstance(X, Sharded):
+            parts = self._read_sharded(X, None, sample_weight) if is_collection(X) else X
+            self._check_parameters(*parts.shape)
+            return parts.derive(Tally.of_part).held_if_small().shards, parts, parts.schema
+        rows, schema, _ = self._read_training(X)
+        self._check_parameters(*rows.shape)
+        weights = read_weights(sample_weight, rows.shape[0])
+        return Whole(Tally(prepare(rows, self.n_jobs), weights, self.n_jobs)), rows, schema
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -207,19 +238,22 @@ class KMeans(
         -------
         self
         """
-        rows, schema, _ = self._read_training(X)
-        self._check_parameters(*rows.shape)
+        tallies, rows, schema = self._read_tallies(X, sample_weight)
         n_runs, random = self._count_runs(), check_seed(self.random_state)
-        weights = read_weights(sample_weight, rows.shape[0])
-        points = prepare(rows, self.n_jobs)
         whole = Progress.of_fit(self, n_runs, X, y, sample_weight)
         best: _Outcome | None = None
         with whole.running(), whole.bar(n_runs * self.max_iter) as count_step:
             for _ in range(n_runs):
                 with whole.subtask("run", self.max_iter).running() as progress:
-                    centres = self._first_centres(points, weights, random)
-                    run = Lloyd(points, weights, centres, self.n_jobs)
-                    outcome = self._converge(run, schema, progress, count_step)
+                    is_drawn = isinstance(self.init, str)
+                    start = (
+                        self._seeds(tallies, random)
+                        if is_drawn
+                        else self._given_centres(X, rows, random)
+                    )
+                    outcome = self._converge(Lloyd(tallies, start), schema, progress, count_step)
+                if isinstance(tallies, Whole):
+                    outcome.attributes["labels_"] = tallies.part.labels
                 # The same clusters in another order differ only by rounding.
                 if best is None or outcome.inertia < best.inertia * (1 - SLACK):
                     best = outcome
@@ -228,6 +262,9 @@ class KMeans(
             assert best is not None
             whole.snapshot = best.attributes.copy
         self._warn_of_poor_fit(best.has_ended, best.n_used)
+        if is_collection(X):
+            model = clone(self)._become_fitted(schema, **best.attributes)
+            best.attributes["labels_"] = model.predict(X)
         return self._become_fitted(schema, **best.attributes)
 
     def _warn_of_poor_fit(self, has_ended: bool, n_used: int) -> None:
@@ -301,6 +338,8 @@ class KMeans(
         -------
         score : float
         """
+        if is_collection(X):
+            return float(scores_of(self, X, None, sample_weight)[0].sum())
         rows = self._read_query(X)
         weights = read_weights(sample_weight, rows.shape[0])
         return -self._predictor().inertia(rows, weights, self.n_jobs)

@@ -19,12 +19,11 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import as_dense, dense_only
+from .._core.rows import as_dense, dense_only, typical_row
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_weights
 from .._distance.kernels import Bell, Flat, rate_of
 from .._distance.search import nearest
-from .._linalg.moments import typical_row
 from ._bandwidth import Distinct, mean_reach
 from ._modes import Climb, binned_seeds, index_of
 from ._predictor import NearestCentre
@@ -76,6 +75,7 @@ class MeanShift(CallbackSupportMixin, ClusterMixin, Estimator):
     ([1.0, 10.5], [0, 0, 0, 1, 1])
     """
 
+    _needs_all_rows = "each seed visits the rows near it at every step"
     _fitted_attribute = "cluster_centers_"
     bandwidth: float | None
     seeds: Any

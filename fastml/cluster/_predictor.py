@@ -19,12 +19,14 @@ from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.search import nearest
 from ._screens import (
     BATCH,
+    Points,
     Scratch,
     Screen,
     at_least,
     at_most,
     limit,
     measure,
+    pieces,
     prepare,
     score_panel,
 )
@@ -44,6 +46,10 @@ class Assignment(NamedTuple):
     @staticmethod
     def unknown(n_points: int, n_centres: int) -> "Assignment":
         return Assignment(np.zeros(n_points, np.int32), np.zeros(n_points), np.zeros(n_centres))
+
+    def of(self, span: slice) -> "Assignment":
+        """Return a view of some points."""
+        return Assignment(self.labels[span], self.deadlines[span], self.drift)
 
 
 @inline
@@ -130,18 +136,31 @@ def _measure_all(
 def squared_distances(screen: Screen, labels: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Return each point's squared distance from the centre that it is labelled with."""
     out = np.empty(len(labels))
-    map_rows(
-        lambda part: _measure_all(screen, labels, part.start, part.stop, out),
-        len(labels),
-        4 + 0.2 * row_width(screen.rows),
-        n_jobs,
-    )
+
+    def work(block: slice) -> None:
+        for own, span, part in pieces(screen, block, False):
+            _measure_all(own, labels[span], part.start, part.stop, out[span])
+
+    map_rows(work, len(labels), 4 + 0.2 * row_width(screen.rows), n_jobs)
     return out
 
 
 def inertia(screen: Screen, labels: np.ndarray, weights: np.ndarray, n_jobs: int | None) -> float:
     """Return the weighted sum of `squared_distances`."""
     return float(np.einsum("i,i", squared_distances(screen, labels, n_jobs), weights))
+
+
+def label_all(points: Points, centres: np.ndarray, n_jobs: int | None) -> tuple[Screen, np.ndarray]:
+    """Return the screen of some centres, and each point's nearest."""
+    screen, cost = points.against(centres), points.row_cost(len(centres))
+    found = Assignment.unknown(n_points := points.rows.shape[0], len(centres))
+
+    def work(block: slice) -> None:
+        for own, span, part in pieces(screen, block):
+            assign(own, part, cost, own.scratch(), found.of(span))
+
+    map_blocks(work, split(n_points, cost), n_jobs)
+    return screen, found.labels
 
 
 class NearestCentre(NamedTuple):
@@ -160,14 +179,7 @@ class NearestCentre(NamedTuple):
         return split(n_rows, cost, at_least=fewest, at_most=_BLOCK_VALUES // n_features + fewest)
 
     def _label(self, rows: Rows, n_jobs: int | None) -> tuple[Screen, np.ndarray]:
-        points = prepare(rows, n_jobs, self.centres)
-        screen, cost = points.against(self.centres), points.row_cost(len(self.centres))
-        found = Assignment.unknown(rows.shape[0], len(self.centres))
-        blocks = split(rows.shape[0], cost)
-        map_blocks(
-            lambda block: assign(screen, block, cost, screen.scratch(), found), blocks, n_jobs
-        )
-        return screen, found.labels
+        return label_all(prepare(rows, n_jobs, self.centres), self.centres, n_jobs)
 
     def predict(self, rows: Rows, n_jobs: int | None) -> np.ndarray:
         """Return each row's nearest centre."""

@@ -4,15 +4,17 @@ Points are prepared once for a whole fit, and `against(centres)` gives a screen.
 points are scored as lattice codes, sparse ones by dot products.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_rows
+from .._core.blocks import in_steps, map_rows
 from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros, frozen
 from .._core.rows import Csr, Rows, as_sparse, entry, entry_range, prefetch_row, row_width
+from .._core.storage import is_mapped
 from .._distance.exact import distance
 from .._distance.lattice import (
     Codes,
@@ -34,6 +36,7 @@ _CANCELLED = 1e-4
 _DOT_LANES = 16
 # Points that are picked at a time.
 BATCH = 2048
+_PIECE_VALUES = 2**17
 
 
 class Scratch(NamedTuple):
@@ -78,17 +81,19 @@ Screen: TypeAlias = DenseScreen | SparseScreen
 
 
 class DensePoints:
-    """Dense rows with their codes, which take two bytes a value."""
+    """Dense rows with their codes, which take two bytes a value. Those of a memory map are made
+    anew for each pass, by `pieces`."""
 
     lanes, score_type = WORD_LANES, np.int32
 
     def __init__(self, rows: np.ndarray, n_jobs: int | None, *others: np.ndarray) -> None:
         self.rows = rows
         self._lattice = lattice = fit_lattice(SquaredEuclidean(), rows, *others)
-        self._codes = codes = empty_codes(*rows.shape)
+        self._is_streamed = is_mapped(rows)
+        self._codes = codes = empty_codes(0 if self._is_streamed else len(rows), rows.shape[1])
         map_rows(
             lambda part: encode(SquaredEuclidean(), lattice, rows[part], 1.0, part.start, codes),
-            len(rows),
+            len(codes.norms),
             10 + 0.3 * rows.shape[1],
             n_jobs,
         )
@@ -138,6 +143,25 @@ class SparsePoints:
 
 
 Points: TypeAlias = DensePoints | SparsePoints
+
+
+def pieces(
+    screen: Screen, block: slice, is_scored: bool = True
+) -> Iterator[tuple[Screen, slice, slice]]:
+    """Yield screens for a block of points, which kernels can read and, if `is_scored`, score.
+
+    With each come the `span` of the points that it has, and the `part` of those to work on.
+    """
+    if isinstance(screen, SparseScreen) or len(screen.codes.norms):
+        yield screen, slice(None), block
+        return
+    size = max(_PIECE_VALUES // screen.rows.shape[1] // WORD_LANES, 1) * WORD_LANES
+    codes = empty_codes(size * is_scored, screen.rows.shape[1])
+    for span in in_steps(block, 1, size):
+        rows = screen.rows[span]
+        if is_scored:
+            encode(SquaredEuclidean(), screen.lattice, rows, 1.0, 0, codes)
+        yield screen._replace(rows=rows, codes=codes), span, slice(0, len(rows))
 
 
 def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:

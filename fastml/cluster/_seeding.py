@@ -7,6 +7,7 @@ unless its rounding (of float32 sums, or between tied trials) tips a choice.
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import as_dense, row_width, take
 from .._distance.metrics import SLACK
-from ._screens import Points, Scratch, Screen, limit, measure, prefetch_picked, score_panel
+from ._screens import Points, Scratch, Screen, limit, measure, pieces, prefetch_picked, score_panel
 
 _LONGEST_BLOCK = 20_000_000
 # Panels between asking for a row and using it: survivors lie far apart in memory.
@@ -119,6 +120,18 @@ def _find_points(cover: _Cover, panels: np.ndarray, targets: np.ndarray, out: np
             left -= share
 
 
+def _panels(
+    screen: Screen, block: slice, cover: _Cover
+) -> Iterator[tuple[Screen, int, int, _Cover]]:
+    """Yield the `pieces` of a block of panels: a screen, a range of its panels, and its cover."""
+    lanes = cover.limits.shape[1]
+    points = slice(block.start * lanes, min(block.stop * lanes, len(cover.squared)))
+    for own, span, part in pieces(screen, points):
+        panels = slice((span.start or 0) // lanes, None)
+        covered = _Cover(cover.weights[span], cover.squared[span], *(a[panels] for a in cover[2:]))
+        yield own, part.start // lanes, -(-part.stop // lanes), covered
+
+
 def _first_bits(count: int) -> int:
     return 2**count - 1 if count < 64 else -1
 
@@ -146,11 +159,13 @@ def kmeans_plusplus(
 
     def block_gains(screen: Screen, block: slice) -> np.ndarray:
         gains = np.zeros(n_trials)
-        _try_centres(screen, block.start, block.stop, screen.scratch(), cover, gains)
+        for own, start, stop, covered in _panels(screen, block, cover):
+            _try_centres(own, start, stop, own.scratch(), covered, gains)
         return gains
 
     def adopt(screen: Screen, trial: int, block: slice) -> None:
-        _adopt_centre(screen, trial, block.start, block.stop, cover)
+        for own, start, stop, covered in _panels(screen, block, cover):
+            _adopt_centre(own, trial, start, stop, covered)
 
     chosen: list[int] = []
     while len(chosen) < n_clusters:

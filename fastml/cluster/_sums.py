@@ -12,7 +12,8 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.rows import Rows, entry, entry_range
-from .._distance.metrics import SLACK
+from .._distance.exact import distance
+from .._distance.metrics import SLACK, SquaredEuclidean
 from ._screens import prefetch_picked
 
 NO_CLUSTER = -1
@@ -33,6 +34,14 @@ class Sums(NamedTuple):
     def zeros(n_clusters: int, n_features: int) -> "Sums":
         values, errors = np.zeros((2, n_clusters, n_features + 1))
         return Sums(values, errors, np.zeros(n_clusters, bool))
+
+    def merged(self, other: "Sums") -> "Sums":
+        """Return the sums of both sets of points."""
+        total = Sums.zeros(len(self.values), self.values.shape[1] - 1)
+        for own in (self, other):
+            changes = Sums(own.values.copy(), own.errors.copy(), np.ones(len(own.values), bool))
+            absorb(changes, total, np.zeros((len(own.values), 2)))
+        return total
 
 
 @inline
@@ -57,9 +66,8 @@ def _add_row(rows: Rows, i: int, weight: float, values: np.ndarray, errors: np.n
 @kernel
 def transfer(
     rows: Rows, weights: np.ndarray, start: int, before: np.ndarray, after: np.ndarray, out: Sums
-) -> int:
-    """Move points `start:` from clusters `before` to `after`. Count those that moved."""
-    n_moved = 0
+) -> None:
+    """Move points `start:` from clusters `before` to `after`."""
     # Rows are asked for two strides before they are added, since they lie far apart.
     moved = moved_next = 0
     for first in range(-2 * _STRIDE, len(after), _STRIDE):
@@ -72,14 +80,12 @@ def transfer(
             at = simd.natural(first + simd.lowest_bit(moved))
             moved &= moved - 1
             i = simd.natural(start + at)
-            n_moved += weights[i] > 0
             cluster, weight = after[at], weights[i]
             for _ in range(1 + (before[at] != NO_CLUSTER)):
                 _add_row(rows, i, weight, out.values[cluster], out.errors[cluster])
                 out.is_touched[cluster] = True
                 cluster, weight = before[at], -weight
         moved, moved_next = moved_next, moved_ahead
-    return n_moved
 
 
 @kernel
@@ -114,9 +120,9 @@ def absorb(changes: Sums, sums: Sums, peaks: np.ndarray) -> bool:
 
 
 @kernel
-def move_centres(sums: Sums, centres: np.ndarray, shifts: np.ndarray, drift: np.ndarray) -> float:
+def move_centres(sums: Sums, centres: np.ndarray) -> float:
     """Move each centre that has points to their mean. Return the sum of squared shifts."""
-    total = longest = runner_up = 0.0
+    total = 0.0
     for cluster in range(len(centres)):
         weight, weight_error = sums.values[cluster, -1], sums.errors[cluster, -1]
         squares = simd.broadcast(0.0, _LANES)
@@ -132,10 +138,24 @@ def move_centres(sums: Sums, centres: np.ndarray, shifts: np.ndarray, drift: np.
             new = simd.convert(simd.load_within(centres, at, _LANES), np.float64)
             squares = simd.fma(new - old, new - old, squares)
         total += simd.lane_sum(squares)
-        shifts[cluster] = shift = simd.sqrt(simd.lane_sum(squares))
+    return total
+
+
+@inline
+def _shift(old: np.ndarray, new: np.ndarray, cluster: int) -> float:
+    return simd.sqrt(distance(SquaredEuclidean(), old, cluster, new, cluster))
+
+
+@kernel
+def add_drift(old: np.ndarray, new: np.ndarray, drift: np.ndarray) -> bool:
+    """Add what a move of the centres can take from each cluster's margins. Tell if any moved."""
+    longest = runner_up = 0.0
+    for cluster in range(len(new)):
+        shift = _shift(old, new, cluster)
         runner_up = simd.maximum(runner_up, simd.minimum(shift, longest))
         longest = simd.maximum(longest, shift)
-    for cluster in range(len(centres)):
-        others = runner_up if shifts[cluster] == longest else longest
-        drift[cluster] = (drift[cluster] + shifts[cluster] + others) * (1 + SLACK)
-    return total
+    for cluster in range(len(new) if longest else 0):
+        shift = _shift(old, new, cluster)
+        others = runner_up if shift == longest else longest
+        drift[cluster] = (drift[cluster] + shift + others) * (1 + SLACK)
+    return longest > 0

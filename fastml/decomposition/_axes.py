@@ -13,6 +13,7 @@ from scipy.sparse.linalg import LinearOperator, svds
 from .._core.rows import Csr
 from .._linalg.factor import Data, Scatter, factorise, root_of, truncated
 from .._linalg.moments import is_narrow
+from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
 
 _CLEAR = {np.float32: 1e-5, np.float64: 1e-9}
@@ -156,6 +157,8 @@ def _by_iteration(columns: Columns, count: int, size: int) -> Axes:
 
 def principal_axes(data: Data, wanted: float) -> Axes:
     """Return a count of axes, or enough for a share of the variance."""
+    if isinstance(data, ShardedData):
+        return _tall(data, wanted)
     (n_rows, width), size = data.rows.shape, min(data.rows.shape)
     is_large = not is_narrow(data.rows) and (isinstance(data.rows, Csr) or size > _MOST_IN_MATRIX)
     if (

@@ -6,18 +6,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._core.arrays import narrowed
+from .._core.arrays import is_collection, narrowed
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks, split
 from .._core.estimator import Estimator, whole_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import check_choice, check_flag, check_integer, check_real, refuse
 from .._core.rows import Csr, Rows, as_dense, row_window
+from .._core.sharding.answering import row_wise
+from .._core.sharding.scoring import mean_score
 from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.factor import Data
 from .._linalg.moments import is_narrow, row_powers
 from .._linalg.products import linear_scores
 from .._linalg.scoring import SCORES, linear_model, score
+from .._linalg.sharded import ShardedData
 from .._linalg.turned import EQUAL
 from ._axes import Axes, Seen, axes_of, principal_axes, with_chunk
 from ._plans import whitening
@@ -133,6 +136,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             "_seen": axes.seen and tuple(axes.seen),
         }
 
+    def _read_data(self, X: Any) -> tuple[Data, Any]:
+        if is_collection(X):
+            parts = self._read_sharded(X, None, None, scans=False, streams=True)
+            return ShardedData.of(parts), parts.schema
+        (rows, schema, _), check = self._read_unscanned(X)
+        return Data(rows, EQUAL, self.n_jobs, check), schema
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the components.
 
@@ -145,11 +155,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         self
         """
-        (rows, schema, _), check = self._read_unscanned(X)
-        wanted = self._wanted(*rows.shape)
+        data, schema = self._read_data(X)
         with serial_blas():
-            axes = principal_axes(Data(rows, EQUAL, self.n_jobs, check), wanted)
-        return self._become_fitted(schema, **self._describe(axes, rows.shape[0], rows.dtype))
+            axes = principal_axes(data, self._wanted(*data.rows.shape))
+        found = self._describe(axes, data.rows.shape[0], data.rows.dtype)
+        return self._become_fitted(schema, **found)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all chunks.
@@ -211,6 +221,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         rows, scales = self._read_query(X), whitening(self)
         return self._project(rows, scales, np.promote_types(rows.dtype, self.components_.dtype))
 
+    @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the rows that have these coordinates.
 
@@ -252,6 +263,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         with serial_blas():
             return np.concatenate(map_blocks(work, blocks, self.n_jobs))
 
+    @row_wise
     def reconstruction_error(self, X: Any) -> np.ndarray:
         """Return each row's squared distance from the components' plane. Outliers have most."""
         rows = self._read_query(X)
@@ -266,6 +278,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise ValueError("X did not vary in every direction. Use fewer components.")
         return variances, n_others
 
+    @row_wise
     def score_samples(self, X: Any) -> np.ndarray:
         """Return each row's log-density under probabilistic PCA (Tipping and Bishop, 1999)."""
         rows, (variances, n_others) = self._read_query(X), self._variances()
@@ -277,6 +290,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean of `score_samples`."""
+        if is_collection(X):
+            return mean_score(self, X, None, None)
         return float(self.score_samples(X).mean())
 
     def _spectral(self, along: np.ndarray, elsewhere: float) -> np.ndarray:

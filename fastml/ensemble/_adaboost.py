@@ -11,16 +11,17 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.callback import with_callbacks
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import get_tags
 
 from .._core._team import Team
-from .._core.accuracy import Classifier
+from .._core.accuracy import Classifier, Regressor
 from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_choice, check_fraction, check_integer, check_verbosity
 from .._core.progress import Progress
+from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_value_column
 from .._core.threads import thread_count
@@ -292,6 +293,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         """
         return self._probabilities(self.decision_function(X))
 
+    @row_wise
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba(X)`."""
         return logarithms(self.predict_proba(X))
@@ -313,7 +315,7 @@ class AdaBoostClassifier(Classifier, AdaBoost):
         yield from map(self._probabilities, self.staged_decision_function(X))
 
 
-class AdaBoostRegressor(RegressorMixin, AdaBoost):
+class AdaBoostRegressor(Regressor, AdaBoost):
     """A weighted median of regressors, each fitted on a draw that favours earlier errors.
 
     Parameters

@@ -3,21 +3,30 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
-from .._core.accuracy import Classifier
+from .._core.accuracy import Classifier, Regressor
+from .._core.arrays import is_collection
 from .._core.estimator import check_seed, column_attributes
-from .._core.parameters import check_flag, check_integer, check_verbosity
+from .._core.parameters import check_flag, check_integer, check_jobs, check_verbosity
 from .._core.progress import Progress
+from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_labels, read_value_column, read_values
-from .._trees.estimator import class_attributes, likeliest, logarithms, shares_by_output
+from .._trees.estimator import (
+    class_attributes,
+    likeliest,
+    logarithms,
+    shares_by_output,
+    table_attributes,
+)
 from .._trees.ranking import Ranking
-from .._trees.table import Shared
+from .._trees.table import Shared, Table
 from ._committee import Committee, Data
 from ._foreign import SEEDS
 from ._members import (
@@ -27,6 +36,7 @@ from ._members import (
     takes_votes,
 )
 from ._sampling import Sampler
+from ._spreading import grow_apart, read_alike
 from ._trainers import ForeignTrainer, Share, Trainer, TreeTrainer, drawn_share, is_our_tree
 
 
@@ -118,39 +128,32 @@ class Averaging(Committee):
             warnings.warn(message, UserWarning, stacklevel=5)
         return list(zip(self.estimators_, member_features(self), strict=True))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, parameters: dict[str, Any]) -> Self:
-        self._check_parameters()
-        template, random = self._template(), check_seed(self.random_state)
-        by_trees, shown = is_our_tree(template) and not parameters, X
-        if self.warm_start and vars(self).get("estimators_"):
-            X = Shared(X, sample_weight, self.categories_)
-        data = self._read_data(template, X, sample_weight, by_trees)
-        goal = self._goal(y, len(data.weights))
-        members, (sampler, weights) = self._kept_members(data, goal), self._plan(data, goal)
+    def _train(
+        self, template: Any, data: Data, goal: Goal, parameters: Any
+    ) -> tuple[Trainer, Sampler, Any]:
+        """Return a trainer, how rows are drawn, and what `_fitter` does."""
+        (sampler, weights), classes = self._plan(data, goal), goal.attributes.get("classes_")
+        codes = np.arange(len(classes)) if isinstance(classes, np.ndarray) else None
         if data.table is None:
-            classes = goal.attributes.get("classes_")
-            codes = None if classes is None else np.arange(len(classes))
             trainer: Trainer = ForeignTrainer(template, *data[1:3], goal.y, codes, parameters)
         else:
-            n_counted = int(np.count_nonzero(weights))
-            trainer = TreeTrainer(
-                template, data.table, self._ranking(data), goal.y, n_counted, None
-            )
-        seeds = random.randint(SEEDS, size=self.n_estimators)
-        if members:
-            n_known = min(len(members), len(self._seeds))
-            seeds[:n_known] = self._seeds[:n_known]
-        fixed = goal.attributes | trainer.attributes | column_attributes(data.schema)
-        fixed |= {"estimator_": template, "_sampler": sampler._asdict()}
+            terms = self._ranking(data), goal.y, int(np.count_nonzero(weights)), None, codes
+            trainer = TreeTrainer(template, data.table, *terms)
+        return trainer, sampler, self._fitter(trainer, sampler, weights, goal)
+
+    def _collect(
+        self, members: list[Any], seeds: np.ndarray, fixed: dict[str, Any], data: Data,
+        whole: Progress, grow: Callable[[Any], Any],
+    ) -> dict[str, Any]:  # fmt: skip
+        """Return the fitted attributes, once `grow(admit)` has added to `members`."""
 
         def snapshot() -> dict[str, Any]:
             estimators, features = map(list, zip(*members, strict=True))
             own = {"estimators_": estimators, "_seeds": seeds[: len(members)]}
             return fixed | own | self._feature_attributes(features, data) | {"_memo": Memo()}
 
-        work, new = self._fitter(trainer, sampler, weights, goal), seeds[len(members) :].tolist()
-        whole = Progress.of_fit(self, len(new), shown, y, sample_weight)
-        with whole.running(), whole.bar(len(new)) as count_step, suppress(_StoppedError):
+        n_new = self.n_estimators - len(members)
+        with whole.running(), whole.bar(n_new) as count_step, suppress(_StoppedError):
             whole.snapshot = snapshot
 
             def admit(member: tuple[Any, Any]) -> None:
@@ -161,8 +164,63 @@ class Averaging(Committee):
                 if step.should_stop:
                     raise _StoppedError
 
-            trainer.run(work, new, admit, self.n_jobs)
-        attributes = snapshot()
+            grow(admit)
+        return snapshot()
+
+    def _fit_sharded(self, X: Any, y: Any, sample_weight: Any, parameters: dict[str, Any]) -> Self:
+        if self.oob_score or parameters or (self.warm_start and vars(self).get("estimators_")):
+            raise ValueError("A Dask collection cannot have oob_score, warm_start or fit_params.")
+        check_jobs(self.n_jobs)
+        by_trees = is_our_tree(template := self._template())
+        parts = read_alike(X, y, sample_weight, is_classifier(self), template if by_trees else None)
+        example = np.ones((1, *parts.target_shape)) if parts.classes is None else parts.classes
+        goal, data = (
+            self._goal(example, len(example)),
+            Data(None, None, parts.schema, parts.weights),
+        )
+        described: dict[str, Any] = {
+            "categories_": {},
+            "is_categorical_": None,
+            "_width": parts.shape[1] or None,
+        }
+        if by_trees:
+            described = table_attributes(
+                Table(np.empty((0, parts.shape[1])), False, parts.schema, parts.categories)
+            )
+        fixed = (
+            goal.attributes | described | column_attributes(parts.schema) | {"estimator_": template}
+        )
+        seeds = check_seed(self.random_state).randint(SEEDS, size=self.n_estimators)
+        grown = grow_apart(self, parts, seeds, by_trees, goal)
+        whole = Progress.of_fit(self, self.n_estimators, X, y, sample_weight)
+        # No seed is kept, since the rows that it drew were those of a partition.
+        attributes = self._collect(
+            [], seeds[:0], fixed, data, whole, lambda admit: [*map(admit, grown)]
+        )
+        joined(self._become_fitted(parts.schema, **attributes))
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, parameters: dict[str, Any]) -> Self:
+        self._check_parameters()
+        if is_collection(X):
+            return self._fit_sharded(X, y, sample_weight, parameters)
+        template, random = self._template(), check_seed(self.random_state)
+        by_trees, shown = is_our_tree(template) and not parameters, X
+        if self.warm_start and vars(self).get("estimators_"):
+            X = Shared(X, sample_weight, self.categories_)
+        data = self._read_data(template, X, sample_weight, by_trees)
+        members = self._kept_members(data, goal := self._goal(y, len(data.weights)))
+        trainer, sampler, work = self._train(template, data, goal, parameters)
+        seeds = random.randint(SEEDS, size=self.n_estimators)
+        if members:
+            n_known = min(len(members), len(self._seeds))
+            seeds[:n_known] = self._seeds[:n_known]
+        fixed = goal.attributes | trainer.attributes | column_attributes(data.schema)
+        fixed |= {"estimator_": template, "_sampler": sampler._asdict()}
+        new = seeds[len(members) :].tolist()
+        whole = Progress.of_fit(self, len(new), shown, y, sample_weight)
+        grow = partial(trainer.run, work, new, n_jobs=self.n_jobs)
+        attributes = self._collect(members, seeds, fixed, data, whole, grow)
         if self.oob_score:
             means = self._oob_means(trainer, sampler, members, seeds)
             weights = np.where(np.isnan(means[:, 0]), 0, data.weights)
@@ -258,6 +316,7 @@ class AveragingClassifier(Classifier, Averaging):
         """
         return shares_by_output(self._means(X), self.classes_)
 
+    @row_wise
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithm of `predict_proba(X)`."""
         return logarithms(self.predict_proba(X))
@@ -277,7 +336,7 @@ class AveragingClassifier(Classifier, Averaging):
         return likeliest(self.predict_proba(X), self.classes_)
 
 
-class AveragingRegressor(RegressorMixin, Averaging):
+class AveragingRegressor(Regressor, Averaging):
     """Members learn y as it is."""
 
     def _goal(self, y: Any, n_rows: int) -> Goal:

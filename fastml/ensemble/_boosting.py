@@ -58,6 +58,44 @@ def _keep_monotonic(packed: dict[str, Any], values: np.ndarray, signs: np.ndarra
     return np.clip(values, *bounds[is_leaf].T)
 
 
+def hessian_unit(loss: Any, y: np.ndarray, weights: np.ndarray) -> float:
+    """Return what floors on hessians shrink with: the weights, and the counts of a Poisson loss."""
+    return float((weights * y if isinstance(loss, losses.Poisson) else weights).mean())
+
+
+def penalties_of(settings: Settings, unit: float) -> tuple[float, float, float]:
+    """Return what a `NewtonGrower` takes."""
+    return settings.l2, _MIN_HESSIAN * min(unit, 1), _SMOOTHING * unit
+
+
+class Derivatives:
+    """The gradients and hessians of some rows, of which the first `n_training` train."""
+
+    def __init__(self, loss: Any, rows: Rows, n_training: int, n_jobs: int) -> None:
+        y, weights = frozen(rows.y), frozen(rows.weights)
+        self.batch = losses.Batch(y, weights, rows.raw, *np.empty((2, *rows.raw.shape)))
+        self._loss, self._n_training, self._n_jobs = loss, n_training, n_jobs
+
+    def _sweep(self, start: int, stop: int, wants_loss: bool) -> tuple[float, Any]:
+        batch = self.batch._replace(y=self.batch.y[:stop], weights=self.batch.weights[:stop])
+
+        def work(block: slice) -> tuple[float, Any]:
+            rows = slice(start + block.start, start + block.stop)
+            return losses.differentiate(self._loss, batch, rows, wants_loss)
+
+        blocks = split(stop - start, _ROW_COST * len(batch.raw), multiple=losses.LANES)
+        totals, sizes = zip(*map_blocks(work, blocks or [slice(0, 0)], self._n_jobs), strict=True)
+        return sum(totals), sum(sizes)
+
+    def update(self, wants_loss: bool) -> tuple[float, np.ndarray]:
+        """Differentiate the training rows. Return their loss if it is wanted, and the sizes."""
+        return self._sweep(0, self._n_training, wants_loss)
+
+    def held_out_loss(self) -> float:
+        """Return the loss of the other rows."""
+        return self._sweep(self._n_training, len(self.batch.y), True)[0]
+
+
 class Boosting:
     """A run of iterations. The first `n_training` rows train, and the others are held out."""
 
@@ -67,15 +105,10 @@ class Boosting:
         self.rows, self.n_training, self._settings = rows, n_training, settings
         self.trees: list[groves.Grove] = []
         self.gains = np.zeros(len(binning.columns))
-        y, weights = frozen(rows.y), frozen(rows.weights)
-        self._all = losses.Batch(y, weights, rows.raw, *np.empty((2, *rows.raw.shape)))
-        self._training = self._all._replace(y=y[:n_training], weights=weights[:n_training])
-        self._total_weights = weights[:n_training].sum(), weights[n_training:].sum()
-        self._sizes = np.zeros((len(rows.raw), 2))
-        # Floors on hessians shrink with the weights, and with the counts of a Poisson loss.
-        is_poisson = isinstance(settings.loss, losses.Poisson)
-        unit = (weights * y if is_poisson else weights)[:n_training].mean()
-        penalties = settings.l2, _MIN_HESSIAN * min(unit, 1), _SMOOTHING * unit
+        self._derivatives = Derivatives(settings.loss, rows, n_training, team.size)
+        y, weights = rows.y[:n_training], rows.weights[:n_training]
+        self._total_weights: Any = weights.sum(), rows.weights[n_training:].sum()
+        penalties = penalties_of(settings, hessian_unit(settings.loss, y, weights))
         # With enough trees in an iteration, each thread does better to grow its own.
         self._n_jobs = team.size
         self._shares_trees = len(rows.raw) < 2 * team.size
@@ -84,25 +117,23 @@ class Boosting:
         )
         self._idle: list[NewtonGrower] = []
 
-    def _sweep(self, batch: losses.Batch, start: int, wants_loss: bool) -> tuple[float, Any]:
-        def work(block: slice) -> tuple[float, Any]:
-            rows = slice(start + block.start, start + block.stop)
-            return losses.differentiate(self._settings.loss, batch, rows, wants_loss)
+    @property
+    def holds_out(self) -> bool:
+        return bool(self._total_weights[1])
 
-        blocks = split(len(batch.y) - start, _ROW_COST * len(batch.raw), multiple=losses.LANES)
-        totals, sizes = zip(*map_blocks(work, blocks, self._n_jobs), strict=True)
-        return sum(totals), sum(sizes)
+    def _differentiate(self, wants_loss: bool) -> tuple[float, np.ndarray]:
+        return self._derivatives.update(wants_loss)
 
     def differentiate(self, wants_loss: bool) -> float:
         """Prepare the next iteration. Return the mean training loss, if that is wanted."""
-        total, self._sizes = self._sweep(self._training, 0, wants_loss)
+        total, self._sizes = self._differentiate(wants_loss)
         if not math.isfinite(total + self._sizes.sum()):
             raise ValueError("Boosting diverged. Lower learning_rate, or raise l2_regularization.")
         return total / self._total_weights[0]
 
     def held_out_loss(self) -> float:
         """Return the mean loss of the rows that do not train."""
-        return self._sweep(self._all, self.n_training, True)[0] / self._total_weights[1]
+        return self._derivatives.held_out_loss() / self._total_weights[1]
 
     def iterate(self, number: int) -> None:
         """Add a tree for each raw prediction, once `differentiate` has been called."""
@@ -111,22 +142,19 @@ class Boosting:
             self.trees.append(tree)
             self.gains += gains
 
+    def _terms(self, iteration: int, k: int) -> tuple[float, float, float, int]:
+        """Return a tree's sizes, rate and seed."""
+        seed = (self._settings.seed + (iteration * len(self._sizes) + k) * _SEED_STEP) % 2**64
+        return self._sizes[k, 0], self._sizes[k, 1], self._settings.learning_rate, seed
+
     def _grow(self, iteration: int, k: int) -> tuple[groves.Grove, np.ndarray]:
         try:
             grower = self._idle.pop()
         except IndexError:
             grower = self._new_grower()
-        settings, batch, gains = self._settings, self._all, np.zeros(len(self.gains))
-        seed = (settings.seed + (iteration * len(batch.raw) + k) * _SEED_STEP) % 2**64
-        gradient_size, hessian_size = self._sizes[k]
+        settings, batch, gains = self._settings, self._derivatives.batch, np.zeros(len(self.gains))
         packed = grower.grow(
-            batch.gradients[k],
-            batch.hessians[k],
-            gradient_size,
-            hessian_size,
-            settings.learning_rate,
-            seed,
-            gains,
+            batch.gradients[k], batch.hessians[k], *self._terms(iteration, k), gains
         )
         if isinstance(settings.loss, losses.Pinball):
             packed["values"][:, 0] = settings.learning_rate * self._best_steps(grower, packed)

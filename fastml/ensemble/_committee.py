@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import get_tags
 
-from .._core.parameters import check_jobs
 from .._core.schema import Schema
 from .._core.targets import read_weights
 from .._trees import grove as groves
@@ -47,7 +46,7 @@ class Committee(Ensemble):
         if by_trees:
             table = self._read_table(X, template.categorical_features, sample_weight)
             return Data(table, None, table.schema, read_weights(sample_weight, table.n_rows))
-        check_jobs(self.n_jobs)
+        self._check_in_memory(X)
         X, schema = foreign.indexable(X)
         if not X.shape[0]:
             raise ValueError(f"X is empty: 0 sample(s) (shape={X.shape}).")

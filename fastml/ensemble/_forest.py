@@ -9,6 +9,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
 from .._core.estimator import in_chosen_interface
+from .._core.sharding.answering import row_wise
 from .._core.targets import weigh_classes
 from .._trees.bins import check_bins
 from .._trees.ranking import Ranking, rank
@@ -92,6 +93,7 @@ class Forest(MultiOutputMixin, Averaging):
         """
         return self._fit(X, y, sample_weight, {})
 
+    @row_wise
     def apply(self, X: Any) -> np.ndarray:
         """Return the number of the leaf that each row reaches in each tree.
 

@@ -1,13 +1,16 @@
 """What the two histogram boosters share."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import clone, is_classifier
 from sklearn.callback import with_callbacks
 from sklearn.metrics import check_scoring, get_scorer_names
 
 from .._core._team import Team
+from .._core.arrays import is_collection
 from .._core.estimator import check_seed, column_attributes
 from .._core.holding_out import choose_held_out, count_held_out, has_stalled
 from .._core.memory import require_memory
@@ -22,19 +25,22 @@ from .._core.parameters import (
 )
 from .._core.progress import Progress
 from .._core.rows import Csr, take, to_scipy
+from .._core.sharding.reading import LABELS, VALUES, Sharded
 from .._core.targets import read_weights
 from .._core.threads import thread_count
 from .._trees import grove as groves
 from .._trees.binning import Binning
-from .._trees.bins import check_bins
+from .._trees.bins import check_bins, find_edges
 from .._trees.estimator import table_attributes
 from .._trees.limits import Limits, check_interactions, check_limit, check_signs
 from .._trees.predictor import Predictor, Query
-from .._trees.table import Shared, Table
+from .._trees.table import Shared, Table, sharded_manner
 from ._base import Ensemble
 from ._boosting import Boosting, Rows, Settings
+from ._following import Brief
 from ._losses import best_constant
 from ._members import Memo
+from ._summing import ShardedBoosting
 
 # With more rows than this, stopping is early by default. A scorer sees at most so many.
 _MANY_ROWS = 10_000
@@ -202,6 +208,8 @@ class HistGradientBoosting(Ensemble):
         """
         self._check_parameters()
         is_warm = self.warm_start and self.__sklearn_is_fitted__()
+        if is_collection(X):
+            return self._fit_sharded(X, y, sample_weight, is_warm, X_val)
         source = Shared(X, sample_weight, self.categories_) if is_warm else X
         table = self._read_table(source, self.categorical_features, sample_weight)
         task = self._task(y, read_weights(sample_weight, table.n_rows))
@@ -236,9 +244,8 @@ class HistGradientBoosting(Ensemble):
         binning = Binning(
             [query.rows for query in course.queries],
             table.categories,
-            edge_weights,
             course.order,
-            check_bins(self.max_bins),
+            partial(find_edges, weights=edge_weights, max_bins=check_bins(self.max_bins)),
             settings.limits.min_leaf_rows,
             self.n_jobs,
         )
@@ -249,12 +256,61 @@ class HistGradientBoosting(Ensemble):
             attributes = self._run(run, course, fixed, whole, is_warm)
         return self._become_fitted(table.schema, **attributes)
 
+    def _sharded_task(self, parts: Sharded) -> tuple[Task, Any]:
+        """Return a task that stands for all parts', and a model that makes each part's own."""
+        model = clone(self)
+        if parts.classes is None:
+            return self._task(np.ones((1, *parts.target_shape)), np.ones(1)), model
+        task = self._task(parts.classes, totals := parts.class_totals.astype(float))
+        if model.class_weight is not None:
+            factors = task.weights / np.where(totals, totals, 1)
+            model.class_weight = dict(zip(parts.classes.tolist(), factors.tolist(), strict=True))
+        return task, model
+
+    def _fit_sharded(self, X: Any, y: Any, sample_weight: Any, is_warm: bool, X_val: Any) -> Self:
+        unmet = {
+            "warm_start": is_warm,
+            "X_val": X_val is not None,
+            "a scoring other than 'loss'": self.scoring != "loss",
+            "a loss whose leaves are quantiles": vars(self)["loss"]
+            in ("quantile", "absolute_error"),
+        }
+        if any(unmet.values()):
+            raise ValueError(
+                f"On a Dask collection, boosting does not take {max(unmet, key=unmet.__getitem__)}."
+            )
+        target, manner = (
+            LABELS if is_classifier(self) else VALUES,
+            sharded_manner(self.categorical_features),
+        )
+        parts = self._read_sharded(X, y, sample_weight, target=target, **manner)
+        table, (task, model) = (
+            Table(parts, parts.has_gaps, parts.schema, parts.categories),
+            self._sharded_task(parts),
+        )
+        seed = int(check_seed(self.random_state).randint(2**31 - 1))
+        stops_early = (
+            table.n_rows > _MANY_ROWS
+            if self.early_stopping == "auto"
+            else bool(self.early_stopping)
+        )
+        share = stops_early * count_held_out(self.validation_fraction, table.n_rows) / table.n_rows
+        if share >= 1:
+            raise ValueError("validation_fraction leaves no rows to train on.")
+        brief, settings = Brief(model, task, share, seed), self._settings(table, task.loss, seed)
+        run = ShardedBoosting(parts, brief, settings, check_bins(self.max_bins))
+        fixed = column_attributes(table.schema) | table_attributes(table) | task.attributes
+        fixed |= {"_seed": seed, "do_early_stopping_": stops_early, "_baseline": run.baseline}
+        fixed["n_trees_per_iteration_"] = len(run.baseline)
+        whole = Progress.of_fit(self, self.max_iter, X, y, sample_weight)
+        return self._become_fitted(table.schema, **self._run(run, None, fixed, whole, False))
+
     def _run(
-        self, run: Boosting, course: _Course, fixed: dict[str, Any], whole: Progress, is_warm: bool
+        self, run: Boosting, course: Any, fixed: dict[str, Any], whole: Progress, is_warm: bool
     ) -> dict[str, Any]:
         scores: tuple[list[float], list[float]] = [], []
         n_done, stops_early = self.n_iter_ if is_warm else 0, fixed["do_early_stopping_"]
-        holds_out = course.n_training < len(course.y)
+        holds_out = run.holds_out
         if is_warm:
             run.trees, run.gains = [self._grove], self._gains.copy()
             scores = self.train_score_.tolist(), self.validation_score_.tolist()

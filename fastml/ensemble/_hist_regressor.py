@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
+from .._core.accuracy import Regressor
 from .._core.parameters import check_choice, check_fraction, refuse
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_column
@@ -20,7 +20,7 @@ _LOSSES = {
 }
 
 
-class HistGradientBoostingRegressor(RegressorMixin, HistGradientBoosting):
+class HistGradientBoostingRegressor(Regressor, HistGradientBoosting):
     """Gradient-boosted trees on binned features, which may be categorical or missing.
 
     Parameters and attributes not listed here are those of `HistGradientBoostingClassifier`.

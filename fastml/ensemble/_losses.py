@@ -176,6 +176,14 @@ def weighted_quantile(values: np.ndarray, weights: np.ndarray, quantile: float) 
     return values[max(low, 0)] / 2 + values[min(high, len(values) - 1)] / 2
 
 
+def condensed(loss: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a few targets in one line, and weights in another, with the same `best_constant`."""
+    if isinstance(loss, Binomial | Multinomial):
+        totals = np.bincount(y.astype(np.intp), weights)
+        return np.array([np.arange(len(totals)), totals])
+    return np.array([best_constant(SquaredError(), y, weights), [weights.sum()]])
+
+
 def best_constant(loss: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the raw prediction, for each tree of an iteration, that has the least loss."""
     if isinstance(loss, Pinball):

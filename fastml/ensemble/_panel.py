@@ -113,6 +113,7 @@ class Panel(TransformerMixin, Estimator):
         self, X: Any, sample_weight: Any, fit_params: dict[str, Any]
     ) -> tuple[Shared, Schema | None, dict[str, dict[str, Any]]]:
         """Return X as members will share it, its columns, and each member's fit parameters."""
+        self._check_in_memory(X)
         X, schema = foreign.indexable(X)
         if not X.shape[0]:
             raise ValueError(f"X is empty: 0 sample(s) (shape={X.shape}).")

@@ -6,13 +6,13 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.accuracy import Classifier
+from .._core.accuracy import Classifier, Regressor
 from .._core.frames import as_frame, is_frame
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.sparse import is_sparse
@@ -328,7 +328,7 @@ class StackingClassifier(Classifier, Stacking):
         return self.final_estimator_.decision_function(stacked)
 
 
-class StackingRegressor(RegressorMixin, Stacking):
+class StackingRegressor(Regressor, Stacking):
     """A regressor that learns from the predictions of other regressors.
 
     Parameters

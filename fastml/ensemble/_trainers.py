@@ -49,6 +49,7 @@ class TreeTrainer:
     """Grows copies of `template` on one ranking of a table.
 
     With a `team`, members come one by one and share it. Otherwise they come many at once.
+    With `classes`, y has their codes, and need not have all.
     """
 
     takes_weights = True
@@ -61,9 +62,14 @@ class TreeTrainer:
         y: Any,
         n_counted: int,
         team: Team | None,
+        classes: np.ndarray | None = None,
     ) -> None:
         self._template, self._table, self._ranking, self._team = template, table, ranking, team
-        self._lesson, self._n_counted = template._lesson(y, table.n_rows), n_counted
+        if classes is None:
+            self._lesson = template._lesson(y, table.n_rows)
+        else:
+            self._lesson = template._lesson_of([classes], y[None])
+        self._n_counted = n_counted
         self.schema, self.attributes = table.schema, table_attributes(table)
         self._whole = self._prepare(table, ranking)
 

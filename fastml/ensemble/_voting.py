@@ -3,11 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.preprocessing import LabelEncoder
 from sklearn.utils.metaestimators import available_if
 
-from .._core.accuracy import Classifier
+from .._core.accuracy import Classifier, Regressor
 from .._core.parameters import check_choice, check_flag
 from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_label_column, read_value_column
@@ -194,7 +193,7 @@ class VotingClassifier(Classifier, Voting):
 
 
 @shortcut_transform
-class VotingRegressor(RegressorMixin, Voting):
+class VotingRegressor(Regressor, Voting):
     """The weighted mean of several regressors.
 
     Parameters

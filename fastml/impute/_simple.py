@@ -16,6 +16,7 @@ from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.parameters import check_choice, check_flag, check_jobs, refuse
 from .._core.rows import Csr, Rows, as_dense, stored_values, to_scipy
+from .._core.sharding.answering import row_wise
 from .._core.sparse import is_sparse
 from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.rescaling import new_terms
@@ -168,6 +169,7 @@ class SimpleImputer(Columnwise):
 
     def _learn(self, X: Any) -> Any:
         """Fit, and return X as it was read."""
+        self._check_in_memory(X)
         if not callable(self.strategy):
             check_choice("strategy", self.strategy, _STRATEGIES, " or a function")
         for name in ("copy", "add_indicator", "keep_empty_features"):
@@ -241,6 +243,7 @@ class SimpleImputer(Columnwise):
             return self._filled(X, self._read_numbers(X, True), None)
         return self._filled(X, self._read_objects(X, True)[0], dtype)
 
+    @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return a result with its gaps again, by its indicators."""
         self._check_fitted()

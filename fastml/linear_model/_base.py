@@ -1,14 +1,17 @@
 """What the regressors share: reading their data, and laying out their weights."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from .._core.arrays import is_collection
 from .._core.estimator import column_attributes
 from .._core.parameters import check_flag
 from .._core.schema import Schema
+from .._core.sharding.reading import VALUES
 from .._core.targets import given_weights, read_value_rows
 from .._linalg.factor import Data
+from .._linalg.sharded import ShardedData
 from .._linear import LinearRegressor
 
 
@@ -16,6 +19,7 @@ class Regression(LinearRegressor):
     """Base class."""
 
     _streams = True
+    _takes_shards: ClassVar[bool] = False
     fit_intercept: bool
     positive: bool
     copy_X: bool
@@ -24,6 +28,11 @@ class Regression(LinearRegressor):
         """Return the data, its columns, and whether y has two axes."""
         for name in ("fit_intercept", "positive", "copy_X"):
             check_flag(name, getattr(self, name))
+        if self._takes_shards and is_collection(X):
+            parts = self._read_sharded(
+                X, y, sample_weight, target=VALUES, scans=False, streams=True
+            )
+            return ShardedData.of(parts, self.fit_intercept), parts.schema, bool(parts.target_shape)
         (rows, schema, _), check = self._read_unscanned(X)
         targets, is_matrix = read_value_rows(y, rows.shape[0])
         weights = given_weights(sample_weight, rows.shape[0])

@@ -22,6 +22,7 @@ from .._core.solving import solve_all
 from .._linalg.factor import Data, is_sound
 from .._linalg.moments import is_narrow
 from .._linalg.proximal import Penalty
+from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
 from ._base import Regression
 from ._net_solvers import OnScatter, Screened, Solution
@@ -64,6 +65,7 @@ class ElasticNet(CallbackSupportMixin, Regression):
     [1.4, 0.0]
     """
 
+    _takes_shards = True
     alpha: float
     l1_ratio: float
     precompute: Any
@@ -132,7 +134,7 @@ class ElasticNet(CallbackSupportMixin, Regression):
         """
         l1, l2 = self._check_parameters()
         data, schema, _ = self._read_data(X, y, sample_weight)
-        starts, total = self._starts(data), data.weights.sum() or len(data.targets)
+        starts, total = self._starts(data), data.weight()
         penalty = Penalty.even(schema.width, l1 * total, l2 * total, self.positive)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
@@ -144,7 +146,7 @@ class ElasticNet(CallbackSupportMixin, Regression):
             }
 
         with serial_blas():
-            if is_narrow(data.rows):
+            if isinstance(data, ShardedData) or is_narrow(data.rows):
                 scatter = data.first_scatter()
                 if scatter.dtype == np.float32 and not is_sound(
                     scatter, schema.width, l2 * total, 1e-5

@@ -7,9 +7,9 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, take, to_scipy
+from .._core.rows import Csr, Rows, take, to_scipy, typical_row
 from .._linalg.factor import Data, Scatter
-from .._linalg.moments import moments, typical_row
+from .._linalg.moments import moments
 
 Fold = tuple[np.ndarray, np.ndarray]
 

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .._linalg.factor import Data, factorise
+from .._linalg.factor import factorise
 from .._linalg.proximal import solve_roughly
-from .._linalg.spread import spread
 from ._likelihood import Likelihood
 
 Inverse = Callable[[np.ndarray], np.ndarray]
@@ -43,8 +42,7 @@ def inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
 
 def careful_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
     """For columns so nearly dependent that their products lose what parts them."""
-    bends, is_centred = likelihood.bends(parameters), likelihood.has_intercept
-    data = Data(likelihood.rows, bends, likelihood.n_jobs, lambda _: None, is_centred=is_centred)
+    data, is_centred = likelihood.bent_data(parameters), likelihood.has_intercept
     (total, mean, *_), _, inverse, *_ = factorise(data, data.scatter(), ridge)
 
     def solve(forces: np.ndarray) -> np.ndarray:
@@ -59,9 +57,7 @@ def careful_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float
 
 
 def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
-    ((total,),), (mean,), (squares,) = spread(
-        likelihood.rows, likelihood.bends(parameters), likelihood.n_jobs
-    )
+    ((total,),), (mean,), (squares,) = likelihood.bent_spread(parameters)
     if not likelihood.has_intercept:
         mean, squares = 0 * mean, squares + total * mean**2
     # Rare words are correlated, so their diagonal overstates the curvature.

@@ -16,6 +16,7 @@ from .._linalg.factor import Data, Factor, factorise
 from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
+from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
 from ._iterative import by_iteration
 from ._net_solvers import Screened
@@ -57,7 +58,7 @@ def _exact_forces(data: Data, mean: np.ndarray, weights: np.ndarray) -> np.ndarr
         return block.T @ (pulls * data.weights[part, None] if len(data.weights) else pulls)
 
     blocks = split(len(data.targets), 10 * weights.size, at_most=2**16 // width + 1)
-    return sum_blocks(work, blocks, data.n_jobs).astype(float)
+    return sum_blocks(work, blocks, data.n_jobs)
 
 
 def _refined(data: Data, factor: Factor, ridge: float) -> np.ndarray:
@@ -66,7 +67,8 @@ def _refined(data: Data, factor: Factor, ridge: float) -> np.ndarray:
     for _ in range(_MOST_REFINEMENTS):
         if error <= _GOALS[data.rows.dtype.itemsize]:
             break
-        forces = (_exact_forces if is_grave else _forces)(data, factor.scatter.mean, weights)
+        find = _exact_forces if is_grave else _forces
+        forces = data.total(find, factor.scatter.mean, weights).astype(float)
         weights = weights + factor.inverse @ (factor.inverse.T @ (forces - ridge * weights))
         error *= 100 * factor.error
     return weights
@@ -138,7 +140,7 @@ def least_squares(
 ) -> Fit:
     """Return the shortest weights that minimise the squared errors plus `ridge` times theirs."""
     (n_rows, width), is_sparse = data.rows.shape, isinstance(data.rows, Csr)
-    if is_narrow(data.rows) or (not is_sparse and width <= n_rows):
+    if isinstance(data, ShardedData) or is_narrow(data.rows) or (not is_sparse and width <= n_rows):
         return _tall(data, ridge, is_positive)
     columns = Columns.of(data)
     if is_positive and not ridge and not is_sparse:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import split, sum_blocks
+from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import generic, kernel
 from .._core.memory import frozen
 from .._core.rows import (
@@ -21,10 +21,12 @@ from .._core.rows import (
     row_width,
     row_window,
     take,
+    typical_row,
     windows,
 )
-from .._core.storage import store_turned
-from .._linalg.moments import is_narrow, moments, typical_row
+from .._core.storage import Stored, is_mapped, store_turned
+from .._linalg.factor import Data
+from .._linalg.moments import is_narrow, moments
 from .._linalg.products import add_rows
 from .._linalg.scoring import (
     SCORES,
@@ -40,6 +42,8 @@ from .._linalg.scoring import (
     score,
     scoring_cost,
 )
+from .._linalg.sharded import data_of
+from .._linalg.spread import Spread, spread
 from .._linalg.turned import (
     SPAN,
     add_products,
@@ -47,6 +51,9 @@ from .._linalg.turned import (
     fill_weights,
     whole_spans,
 )
+
+# Far above the true nanoseconds for a class, so that the steps of `bends` stay in the cache.
+_BENT_COST = 1000
 
 
 @generic
@@ -136,6 +143,9 @@ def _evaluate(
 class Likelihood:
     """Weighted rows and their classes. Empty `weights` are 1 for each."""
 
+    # Whether a sample's pass costs only its share.
+    repays_samples = True
+
     def __init__(
         self, rows: Rows, codes: np.ndarray, weights: np.ndarray, n_classes: int,
         has_intercept: bool, n_jobs: int | None, origin: np.ndarray | None = None,
@@ -162,7 +172,15 @@ class Likelihood:
             return self
         picks = np.arange(0, len(self.codes), stride)
         weights = stride * (self.weights[picks] if len(self.weights) else np.ones(len(picks)))
-        return self.part(picks, weights)
+        if not is_mapped(self.rows):
+            return self.part(picks, weights)
+        rows = (self.rows if isinstance(self.rows, Stored) else Stored(self.rows)).every(stride)
+        terms = self.n_classes, self.has_intercept, self.n_jobs, self.origin
+        return Likelihood(rows, self.codes[picks], weights, *terms)
+
+    def class_totals(self) -> np.ndarray:
+        """Return the weight of each class."""
+        return np.bincount(self.codes, self.weights if len(self.weights) else None, self.n_classes)
 
     def part(self, picks: np.ndarray, weights: np.ndarray) -> "Likelihood":
         """Return a copy of some rows, with the same origin and other weights."""
@@ -203,12 +221,29 @@ class Likelihood:
 
     def bends(self, parameters: np.ndarray) -> np.ndarray:
         """Return each row's curvature, on average over the directions among classes."""
-        if len(parameters) == 1:
-            odds = np.exp(-np.minimum(np.abs(self.scores(parameters)[:, 0]), 200))
-            return self._weighed(odds / (1 + odds) ** 2)
-        shares = score(self._model(parameters), self.rows, SHARES, self.n_jobs)
-        spreads = np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16)
-        return self._weighed(spreads / (self.n_classes - 1))
+        model, out = self._model(parameters), np.empty(len(self.codes))
+
+        def work(part: slice) -> None:
+            for step, own in windows(self.rows, part, _BENT_COST * len(parameters)):
+                if len(parameters) == 1:
+                    odds = np.exp(-np.minimum(np.abs(score(model, own, SCORES, 1)[:, 0]), 200))
+                    out[step] = self._weighed(odds / (1 + odds) ** 2, step)
+                else:
+                    shares = score(model, own, SHARES, 1)
+                    spreads = np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16)
+                    out[step] = self._weighed(spreads / (self.n_classes - 1), step)
+
+        map_blocks(work, self._blocks, self.n_jobs)
+        return out
+
+    def bent_data(self, parameters: np.ndarray) -> Data:
+        """Return the rows with their `bends` as weights."""
+        data = data_of(self.rows, self.bends(parameters))
+        return data._replace(n_jobs=self.n_jobs, is_centred=self.has_intercept)
+
+    def bent_spread(self, parameters: np.ndarray) -> Spread:
+        """Return the `Spread` of `bent_data`."""
+        return spread(self.rows, self.bends(parameters), self.n_jobs)
 
     def shared_curvature(self, parameters: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """Return one class's block of the Hessian, were all classes alike."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
+from .._core.arrays import is_collection
 from .._core.blas import serial_blas
 from .._core.classes import Labels, read_classes
 from .._core.estimator import column_attributes, whole_seed
@@ -21,17 +22,21 @@ from .._core.parameters import (
 )
 from .._core.progress import Progress
 from .._core.rows import Rows, without_empty_columns
+from .._core.sharding.answering import row_wise
+from .._core.sharding.reading import LABELS, Sharded
 from .._core.solving import solve_all
 from .._core.staging.shortcuts import shortcut
 from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
 from ._inference import logistic_summary
 from ._likelihood import Likelihood
+from ._sharded import ShardedLikelihood
 from ._smooth import Smooth, Solution
 from ._sparsifying import Sparsifying
 from ._summary import Summary
 
 _SOLVERS = "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"
+_MOST_SHARDED_WEIGHTS = 2500
 
 
 def weights_of(
@@ -159,6 +164,20 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         )
         return labels, likelihood, kept
 
+    def _likelihood_of(self, parts: Sharded, l1: float) -> tuple[Labels, Likelihood, Any]:
+        """Like `_read_likelihood`. The labels have a row for each class."""
+        labels = read_classes(
+            parts.classes, parts.class_totals, self.class_weight, len(parts.classes)
+        )
+        factors = labels.factors[labels.codes] * (labels.weights > 0)
+        size = (parts.shape[1] + 1) * (len(labels.classes) if len(labels.classes) > 2 else 1)
+        if l1 and size > _MOST_SHARDED_WEIGHTS:
+            raise ValueError(
+                f"On a Dask collection, an L1 penalty takes at most {_MOST_SHARDED_WEIGHTS:,} "
+                f"weights, whose whole Hessian is sent, but there are {size:,}. Use l1_ratio=0."
+            )
+        return labels, ShardedLikelihood(parts, factors, bool(self.fit_intercept)), slice(None)
+
     def _warm_start(self, likelihood: Likelihood, kept: Any, width: int) -> np.ndarray | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
@@ -184,8 +203,12 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         self
         """
         l1, l2 = self._penalties()
-        rows, schema, _ = self._read_training(X)
-        labels, likelihood, kept = self._read_likelihood(rows, y, sample_weight)
+        if is_collection(X):
+            parts = self._read_sharded(X, y, sample_weight, target=LABELS)
+            schema, (labels, likelihood, kept) = parts.schema, self._likelihood_of(parts, l1)
+        else:
+            rows, schema, _ = self._read_training(X)
+            labels, likelihood, kept = self._read_likelihood(rows, y, sample_weight)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             ((parameters, n_iter, _),) = solutions
@@ -223,6 +246,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         """
         return self._scores(X, SHARES)
 
+    @row_wise
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithms of `predict_proba`, which do not underflow."""
         return self._scores(X, LOG_SHARES)

@@ -81,7 +81,8 @@ class Perceptron(CallbackSupportMixin, LinearClassifier):
     [0, 0, 0, 1]
     """
 
-    _needs_tidy_rows = False
+    _needs_tidy_rows, _streams_maps = False, True
+    _needs_all_rows = "it learns row after row, as partial_fit can from one partition at a time"
     penalty: str | None
     max_iter: int
     tol: float | None

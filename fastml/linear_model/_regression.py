@@ -7,7 +7,6 @@ import numpy as np
 from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
 from .._core.estimator import whole_seed
-from .._core.memory import frozen
 from .._core.parameters import check_choice, check_integer, check_real, refuse
 from .._core.targets import read_value_column
 from ._base import Regression
@@ -47,6 +46,7 @@ class LinearRegression(Regression):
     [21.0]
     """
 
+    _takes_shards = True
     tol: float
 
     def __init__(
@@ -141,6 +141,7 @@ class Ridge(Regression):
     [1.0]
     """
 
+    _takes_shards = True
     alpha: Any
     max_iter: int | None
     tol: float
@@ -194,11 +195,7 @@ class Ridge(Regression):
         with serial_blas():
             for alpha in set(alphas.tolist()):
                 is_own = alphas == alpha
-                own = (
-                    data
-                    if is_own.all()
-                    else data._replace(targets=frozen(data.targets[:, is_own].copy()))
-                )
+                own = data if is_own.all() else data.of_targets(is_own)
                 fit = least_squares(own, alpha, self.positive, tol, most)
                 coef[is_own], mean[np.append(np.ones(width, bool), is_own)] = (
                     fit.weights.T,

@@ -9,7 +9,7 @@ from .._core.chance import shuffle
 from .._core.classes import Labels
 from .._core.memory import aligned_zeros, frozen, require_memory
 from .._core.patience import Patience
-from .._core.rows import Rows, take
+from .._core.rows import Rows, at_hand, take
 from .._core.solving import cut_off
 from .._core.threads import thread_count
 from .._linalg.products import linear_scores, product_cost
@@ -65,8 +65,10 @@ class Rounds:
 
     def _train(self, classes: np.ndarray) -> None:
         cost = len(classes) * product_cost(self._data[0]) * (4 if self._l1 else 1)
-        for step in in_steps(slice(0, len(self._order)), cost):
-            correct(*self._data, self._order[step], self._rule, self._units, classes)
+        for step in in_steps(
+            slice(0, len(self._order)), cost, getattr(self._data[0], "piece", None)
+        ):
+            correct(*at_hand(*self._data, self._order[step]), self._rule, self._units, classes)
         if self._l1 or self._l2:
             settle_all(self._units, classes)
 

@@ -38,8 +38,7 @@ class Solution(NamedTuple):
 
 def prior_parameters(likelihood: Likelihood) -> np.ndarray:
     """Return the best parameters that have no weights."""
-    weights, parameters = likelihood.weights, np.zeros(likelihood.shape)
-    totals = np.bincount(likelihood.codes, weights if len(weights) else None, likelihood.n_classes)
+    totals, parameters = likelihood.class_totals(), np.zeros(likelihood.shape)
     # A fold may lack a class.
     logs = np.log(np.where(totals > 0, totals, 1e-9 * totals.sum())) * likelihood.has_intercept
     parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
@@ -58,7 +57,7 @@ class Smooth:
         max_iter: int,
     ) -> None:
         self._likelihood, self._ridge, self._max_iter = likelihood, ridge, max_iter
-        (k, width), n_rows, self._tol = likelihood.shape, len(likelihood.codes), max(tol, 1e-7)
+        (k, width), n_rows, self._tol = likelihood.shape, likelihood.rows.shape[0], max(tol, 1e-7)
         self._ridges = np.append(np.full(width - 1, ridge), 0)
         self._is_narrow = is_narrow(likelihood.rows)
         # With few rows, passes are so cheap that a large Hessian does not repay its cost.
@@ -70,7 +69,8 @@ class Smooth:
         # What the curvature of all rows costs, in passes.
         self._price = 1 + size * (1 + 0.012 * size) / likelihood.cost if self._is_narrow else 2
         fewest = max(_ROWS_PER_PARAMETER * size, _FEWEST_ROWS)
-        self._stride = max(min(n_rows // fewest, int(4 * self._price)), 1) if self._is_narrow else 1
+        is_sampled = self._is_narrow and likelihood.repays_samples
+        self._stride = max(min(n_rows // fewest, int(4 * self._price)), 1) if is_sampled else 1
         self._history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
         self._n_iter, self._has_converged, self._is_stuck = 0, False, False
         self._parameters = self._head_start() if start is None else start
@@ -80,10 +80,11 @@ class Smooth:
         """Return the optimum of a sample, if it is sound and better than no weights."""
         whole = self._likelihood
         prior = prior_parameters(whole)
-        if (stride := len(whole.codes) // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)) < 4:
+        stride = whole.rows.shape[0] // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)
+        if stride < 4 or not whole.repays_samples:
             return prior
         part, other = whole.sample(min(stride, 32) | 1), whole.sample((min(stride, 32) | 1) + 2)
-        if not part.weights.any():
+        if not part.class_totals().any():
             return prior
         found = finish(Smooth(part, self._ridge, prior, 1e-2, 10)).parameters
         return found if other.evaluate(found)[0] < other.evaluate(prior)[0] else prior

@@ -13,6 +13,7 @@ from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows
 from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
 from ._likelihood import Likelihood
+from ._sharded import ShardedLikelihood
 from ._smooth import MOST_IN_HESSIAN, Solution, prior_parameters
 
 _LENGTHS = 0.5 ** np.arange(40)
@@ -94,6 +95,8 @@ class Sparsifying:
         self._n_iter += 1
         enough = self._tol**2 * (self._loss + self._penalty.value(self._parameters))
         is_small = is_narrow(self._likelihood.rows) and self._parameters.size <= MOST_IN_HESSIAN
+        # Cycles keep a score for each row.
+        is_small |= isinstance(self._likelihood, ShardedLikelihood)
         self._has_converged = (self._step_together if is_small else self._cycle)(enough) <= enough
         return self._has_converged
 

@@ -1,17 +1,19 @@
 """A Gaussian mixture and its data, as EM sees them. The caller holds BLAS to one thread."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.blocks import sum_blocks
-from .._core.memory import frozen
-from .._linalg.scoring import Workspaces
-from .._linalg.spread import spread
-from ._gaps import Posterior, gappy_blocks
+from .. import cluster
+from .._core.rows import Rows
+from .._core.sharding.drawing import Draw
+from .._core.sharding.reading import Part, Sharded
+from .._core.sharding.shards import Whole
+from .._linalg.spread import Spread
 from ._parameters import KINDS, Parameters
-from ._statistics import expect_complete, moments_shape
+from ._sample import Sample, at_random, by_cluster, filled, medians
+from ._statistics import moments_shape
 from ._update import best_parameters
 
 _FLOOR = 1e-6
@@ -24,32 +26,43 @@ class Statistics(NamedTuple):
     moments: np.ndarray
 
 
-def _filled(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return a copy with a typical value of its column in each gap."""
-    filled = rows.copy()
-    for j, column in enumerate(rows.T):
-        there = column[(column == column) & (weights > 0)]
-        if not len(there):
-            raise ValueError(f"Column {j} of X is all NaN. Drop it.")
-        filled[column != column, j] = np.median(there)
-    return frozen(filled)
+def _checked(fills: np.ndarray) -> np.ndarray:
+    if np.isnan(fills).any():
+        raise ValueError(f"Column {np.isnan(fills).argmax()} of X is all NaN. Drop it.")
+    return fills
+
+
+def _part_medians(part: Part) -> np.ndarray:
+    return medians(part.rows, part.weights)
+
+
+def _filled_part(part: Part, fills: np.ndarray | None) -> Part:
+    return part._replace(rows=filled(part.rows, fills))
+
+
+def _draw(sample: Sample, count: int, seed: int) -> Draw:
+    return Draw.of(sample.filled(), sample.weights, count, (seed, sample.number))
 
 
 class Gaussians:
-    """Weighted rows, which may have gaps. `filled` has none, and serves to start from."""
+    """Rows here, or `Sharded`. `filled` are the same without gaps."""
 
     def __init__(
-        self, rows: np.ndarray, weights: np.ndarray, has_gaps: bool, kind: str, n_components: int,
-        reg_covar: float | None, n_jobs: int | None,
+        self, rows: Rows, weights: Any, has_gaps: bool, kind: str, reg_covar: float | None,
+        n_jobs: int | None,
     ) -> None:  # fmt: skip
-        self._rows, self.weights, self._kind, self._n_jobs = rows, weights, kind, n_jobs
-        self.filled = _filled(rows, weights) if has_gaps else rows
-        self._blocks = gappy_blocks(rows, n_components) if has_gaps else []
-        is_whole = ~np.isnan(rows).any(axis=1) if has_gaps else slice(None)
-        self._spaces = Workspaces()
-        self._complete = frozen(rows[is_whole]), frozen(weights[is_whole])
-        columns = spread(self.filled, weights, n_jobs)
-        ((self._total,),), (self.mean,), (squares,) = columns
+        self._kind, self._weights, self._n_jobs, fills = kind, weights, n_jobs, None
+        if isinstance(rows, Sharded):
+            if has_gaps:
+                fills = _checked(medians(np.array(rows.shards.map(_part_medians)), np.empty(0)))
+            self._samples: Any = rows.derive(Sample.of_part, fills).held_if_small().shards
+            self.filled = rows.derive(_filled_part, fills)
+        else:
+            fills = _checked(medians(rows, weights)) if has_gaps else None
+            self._samples = Whole(Sample(rows, weights, fills, n_jobs))
+            self.filled = filled(rows, fills)
+        columns = self._samples.reduce(Sample.columns, Spread.merged)
+        ((self._total,),), (self._mean,), (squares,) = columns
         self.sizes = columns.sizes()
         variances = (squares.mean() if kind == "spherical" else squares) / self._total
         # A constant column cannot be swamped.
@@ -58,36 +71,40 @@ class Gaussians:
 
     def expect(self, parameters: Parameters) -> tuple[Statistics, float]:
         """Return the expected statistics, and the mean log-likelihood."""
-        model = parameters.densities()
-
-        def work(picks: np.ndarray) -> np.ndarray:
-            return Posterior(model, self._rows[picks]).statistics(self.weights[picks])
-
-        total = expect_complete(model, *self._complete, self._n_jobs, self._spaces)
-        if self._blocks:
-            total += sum_blocks(work, self._blocks, self._n_jobs)
+        total = self._samples.sum(Sample.expect, model := parameters.densities())
         moments = total[:-1].reshape(moments_shape(model))
         return Statistics(model.means, moments), total[-1] / self._total
-
-    def start(self, centres: np.ndarray, shares: Iterable[np.ndarray]) -> Parameters:
-        """Return the parameters of components that lie near `centres` and have these shares."""
-        moments, width = [], centres.shape[1]
-        unit = np.eye(width) if self._kind in KINDS[:2] else np.ones(1)
-        kind = "tied" if self._kind in KINDS[:2] else "spherical"
-        for centre, own in zip(centres, shares, strict=True):
-            model = Parameters(kind, np.ones(1), centre[None], unit, unit).densities()
-            picks = own.nonzero()[0]
-            data = (
-                (self.filled, own)
-                if 2 * len(picks) > len(own)
-                else (self.filled[picks], own[picks])
-            )
-            sums = expect_complete(
-                model, frozen(data[0]), frozen(data[1]), self._n_jobs, Workspaces()
-            )
-            moments.append(sums[:-1].reshape(moments_shape(model)[1:]))
-        return self.maximise(Statistics(centres.astype(float), np.array(moments)))
 
     def maximise(self, statistics: Statistics) -> Parameters:
         """Return the parameters that are best for some statistics."""
         return best_parameters(self._kind, *statistics, self._floors)
+
+    def _drawn_rows(self, count: int, random: Any) -> np.ndarray:
+        if isinstance(self.filled, Sharded):
+            drawn = self._samples.reduce(_draw, Draw.merged, count, random.randint(2**31 - 1)).rows
+            return np.resize(drawn, (count, drawn.shape[1]))
+        weights = self._weights
+        is_counted = np.count_nonzero(weights) >= count and weights.min() < weights.max()
+        chances = weights / weights.sum() if is_counted else None
+        return self.filled[random.choice(len(weights), count, False, chances)]
+
+    def first_statistics(self, method: str, count: int, random: Any) -> Statistics:
+        """Return what one of `init_params` makes of the rows."""
+        samples, is_full = self._samples, self._kind in KINDS[:2]
+        sharing: Any
+        if method == "random":
+            source = random if isinstance(samples, Whole) else int(random.randint(2**31 - 1))
+            centres, sharing = np.tile(self._mean, (count, 1)), partial(at_random, count, source)
+        elif method == "random_from_data":
+            centres, sharing = self._drawn_rows(count, random), lambda _: np.eye(count)
+            samples = Whole(Sample(centres, np.ones(count), None, 1))
+        else:
+            is_brief: Any = {"tol": 1e300} if method == "k-means++" else {}
+            means = cluster.KMeans(
+                count, n_init=1, random_state=random, n_jobs=self._n_jobs, **is_brief
+            )
+            means.fit(self.filled, sample_weight=self._weights)
+            centres, sharing = means.cluster_centers_, partial(by_cluster, means)
+        moments, width = samples.sum(Sample.moments, is_full, centres, sharing), centres.shape[1]
+        shape = (width + 1, width + 1) if is_full else (3, width)
+        return Statistics(centres.astype(float), moments.reshape(count, *shape))

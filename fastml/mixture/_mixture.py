@@ -9,8 +9,7 @@ from sklearn.base import DensityMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
-from .. import cluster
-from .._core.arrays import as_numbers, narrowed
+from .._core.arrays import as_numbers, is_collection, narrowed
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks
 from .._core.estimator import Estimator, check_seed, column_attributes
@@ -27,7 +26,10 @@ from .._core.parameters import (
 )
 from .._core.progress import Progress
 from .._core.rows import dense_only
+from .._core.sharding.answering import row_wise
+from .._core.sharding.scoring import scores_of
 from .._core.staging.shortcuts import shortcut
+from .._core.storage import is_mapped
 from .._core.targets import read_weights
 from .._linalg.scoring import BEST, LOG_TOTAL, SHARES, score
 from ._em import Run, climb
@@ -162,27 +164,19 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         return given
 
     def _start(self, data: Gaussians, given: dict[str, Any], random: Any) -> Parameters:
-        k, rows, weights = self.n_components, data.filled, data.weights
         if len(given) == 4:
             return Parameters(self.covariance_type, **given)
-        if self.init_params == "random":
-            shares = random.uniform(size=(len(rows), k))
-            shares *= (weights / shares.sum(axis=1))[:, None]
-            return data.start(np.tile(data.mean, (k, 1)), map(np.copy, shares.T))._replace(**given)
-        if self.init_params == "random_from_data":
-            is_counted = np.count_nonzero(weights) >= k and weights.min() < weights.max()
-            picks = random.choice(
-                len(rows), k, False, weights / weights.sum() if is_counted else None
-            )
-            return data.start(
-                rows[picks], (1.0 * (np.arange(len(rows)) == i) for i in picks)
-            )._replace(**given)
-        is_brief: Any = {"tol": 1e300} if self.init_params == "k-means++" else {}
-        means = cluster.KMeans(k, n_init=1, random_state=random, n_jobs=self.n_jobs, **is_brief)
-        labels = means.fit(rows, sample_weight=weights).labels_
-        return data.start(
-            means.cluster_centers_, (weights * (labels == j) for j in range(k))
-        )._replace(**given)
+        statistics = data.first_statistics(self.init_params, self.n_components, random)
+        return data.maximise(statistics)._replace(**given)
+
+    def _read_sample(self, X: Any, sample_weight: Any) -> tuple[Any, Any, Any, bool]:
+        """Return rows that may be `Sharded`, their columns and weights, and if any has gaps."""
+        if is_collection(X):
+            parts = self._read_sharded(X, None, sample_weight, takes_gaps=True)
+            return parts, parts.schema, None, parts.has_gaps
+        check_jobs(self.n_jobs)
+        (rows, schema, _), has_gaps = read_with_gaps(X, "X", self.n_jobs, {}, streams=is_mapped(X))
+        return rows, schema, read_weights(sample_weight, rows.shape[0]), has_gaps
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -200,9 +194,8 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         -------
         self
         """
-        check_jobs(self.n_jobs)
-        (rows, schema, _), has_gaps = read_with_gaps(X, "X", self.n_jobs, {})
-        weights, random = read_weights(sample_weight, rows.shape[0]), check_seed(self.random_state)
+        rows, schema, weights, has_gaps = self._read_sample(X, sample_weight)
+        random = check_seed(self.random_state)
         is_warm = self.warm_start is True and self.__sklearn_is_fitted__()
 
         def describe(run: Run) -> dict[str, Any]:
@@ -218,13 +211,16 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
 
         with serial_blas():
             given = self._check_parameters(*dense_only(rows, "GaussianMixture").shape)
-            terms = self.covariance_type, self.n_components, self.reg_covar, self.n_jobs
+            terms = self.covariance_type, self.reg_covar, self.n_jobs
             data, best, n_runs = (
                 Gaussians(rows, weights, has_gaps, *terms),
                 None,
                 1 if is_warm else self.n_init,
             )
-            check_values(Matrix(data.filled, schema, True), data.sizes, self.n_jobs)
+            if is_collection(X):
+                data.filled.check(data.sizes)
+            else:
+                check_values(Matrix(data.filled, schema, True), data.sizes, self.n_jobs)
             if is_warm and self.means_.shape != (self.n_components, schema.width):
                 raise ValueError("warm_start needs the n_components and features of the last fit.")
             whole = Progress.of_fit(self, n_runs, X, y, sample_weight)
@@ -288,11 +284,15 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         """Return the components' shares of each row of X."""
         return self._answer(X, SHARES)
 
+    @row_wise
     def score_samples(self, X: Any) -> np.ndarray:
         """Return the log-density of each row of X, or of the values that it has."""
         return self._answer(X, LOG_TOTAL)
 
     def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        if is_collection(X):
+            scores, totals = scores_of(self, X, None, sample_weight)
+            return float(scores @ totals), float(totals.sum())
         logs = self.score_samples(X)
         weights = read_weights(sample_weight, len(logs))
         return float((weights * logs).sum()), float(weights.sum())
@@ -311,6 +311,7 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         """Return Akaike's information criterion on X. Lower is better."""
         return -2 * self._likelihood(X, sample_weight)[0] + 2 * fitted_parameters(self).count_free()
 
+    @row_wise
     def impute(self, X: Any) -> np.ndarray:
         """Return X as an array, with each missing value at its expectation given the others."""
         (rows, blocks), model = self._read_rows(X), fitted_parameters(self).densities()

@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, split, sum_blocks
+from .._core.blocks import split, sum_blocks
 from .._core.jit import generic, kernel
+from .._core.rows import windows
 from .._linalg.gaussians import Diagonal, Full
 from .._linalg.scoring import Workspace, Workspaces, fill_scores, normalise, scoring_cost
 from .._linalg.turned import (
@@ -51,12 +52,12 @@ def _add_powers(model: Diagonal, k: int, count: int, space: Workspace, out: np.n
 
 @kernel
 def _expect(
-    model: Diagonal | Full, rows: np.ndarray, weights: np.ndarray, first: int, stop: int,
+    model: Diagonal | Full, rows: np.ndarray, weights: np.ndarray,
     space: Workspace, out: np.ndarray,
 ) -> float:  # fmt: skip
     own, logs = space.scores[len(out)], simd.broadcast(0.0, SPAN)
-    for start in range(first, stop, capacity(space.scores)):
-        count = simd.minimum(stop - start, capacity(space.scores))
+    for start in range(0, len(rows), capacity(space.scores)):
+        count = simd.minimum(len(rows) - start, capacity(space.scores))
         fill_scores(model, rows, start, count, space)
         normalise(space.scores, len(out), count, False, space.totals)
         fill_weights(weights, EVERY, start, count, own)
@@ -95,10 +96,8 @@ def expect_complete(
     def work(part: slice) -> np.ndarray:
         out = np.zeros(math.prod(shape) + 1)
         space = spaces.of(model, part, len(blocks))
-        for step in in_steps(part, cost):
-            out[-1] += _expect(
-                model, rows, weights, step.start, step.stop, space, out[:-1].reshape(shape)
-            )
+        for step, own in windows(rows, part, cost):
+            out[-1] += _expect(model, own, weights[step], space, out[:-1].reshape(shape))
         return out
 
     return sum_blocks(work, blocks or [slice(0, 0)], n_jobs)

@@ -11,7 +11,7 @@ from .._core.parameters import check_jobs, refuse
 from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._linalg.scoring import score
-from ._base import Chunk
+from ._base import Batch, Chunk
 from ._nominal import Nominal
 from ._scorers import table_scorer
 from ._tables import count_categories
@@ -34,6 +34,11 @@ def _are_codes(X: Any) -> bool:
     """Tell whether X is whole numbers that kernels can read where they lie."""
     is_array = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
     return is_array and X.dtype in (np.int32, np.int64) and X.flags.c_contiguous and X.flags.aligned
+
+
+def _sizes(rows: Any, batch: Batch) -> np.ndarray:
+    counted = rows if batch.weights.all() else frozen(rows[batch.weights > 0])
+    return count_categories(counted, batch.n_jobs) if len(counted) else np.zeros(rows.shape[1])
 
 
 class CategoricalNB(Nominal):
@@ -83,7 +88,7 @@ class CategoricalNB(Nominal):
             rows, schema, levels = frozen(X), Schema(X.shape[1]), dict[int, Any]()
             chunk.read(len(rows))
         else:
-            rows, schema, levels = self._read_levels(X, chunk, _text_columns(X))
+            rows, schema, levels = self._read_levels(X, chunk, _text_columns)
         fewest = np.asarray(1 if self.min_categories is None else self.min_categories)
         if (
             fewest.dtype.kind not in "iu"
@@ -91,8 +96,7 @@ class CategoricalNB(Nominal):
             or fewest.min() < 1
         ):
             raise refuse("min_categories", self.min_categories, "a count, or one for each feature")
-        counted = rows if chunk.weights.all() else frozen(rows[chunk.weights > 0])
-        sizes = np.maximum(count_categories(counted, self.n_jobs), fewest)
+        sizes = np.maximum(chunk.total(rows, self.n_jobs, _sizes, np.maximum, copies=True), fewest)
         for j, own in levels.items():
             sizes[j] = min(sizes[j], len(own))
         return self._keep_learnt(

@@ -11,9 +11,10 @@ from .._core.jit import kernel
 from .._core.memory import frozen, require_memory
 from .._core.parameters import check_real
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, stored_values, windows
+from .._core.sharding.shards import add_pairs
 from .._linalg.products import NoOrigin, add_row, product_cost
 from .._linalg.scoring import linear_model, score
-from ._base import Chunk, Smoothed
+from ._base import Batch, Chunk, Smoothed
 from ._scorers import count_weights, presence_weights
 
 # Values that are made binary at one time.
@@ -54,24 +55,32 @@ class _Counting(Smoothed):
     def _check_rows(self, rows: Rows, check: Any) -> None:
         """Raise for any values whose faults will not show in the counts."""
 
+    def _count(self, rows: Rows, batch: Batch) -> tuple[np.ndarray, int]:
+        """Return the sums of each class's rows, and the number of negative values."""
+        shape, negatives = (batch.n_classes, rows.shape[1]), []
+
+        def work(part: slice) -> np.ndarray:
+            out = np.zeros(shape)
+            for step, own in self._pieces(rows, part):
+                negatives.append(
+                    _add_by_class(own, frozen(batch.codes[step]), batch.weights[step], out)
+                )
+            return out
+
+        at_least = int(3 * shape[0] * shape[1] / row_width(rows))
+        blocks = split(rows.shape[0], product_cost(rows), at_least=at_least)
+        return sum_blocks(work, blocks, batch.n_jobs), sum(negatives)
+
     def _learn(self, X: Any, chunk: Chunk) -> Self:
         rows, schema, check = self._read_chunk(X, chunk)
         self._check_rows(rows, check)
         alphas, shape = self._alphas(rows.shape[1]), (len(chunk.classes), rows.shape[1])
         require_memory(40 * shape[0] * shape[1], "The counts", "Use fewer features.")
 
-        def work(part: slice) -> np.ndarray:
-            out = np.zeros(shape)
-            for step, own in self._pieces(rows, part):
-                if _add_by_class(own, frozen(chunk.codes[step]), chunk.weights[step], out):
-                    check(_UNKNOWN)
-                    raise ValueError("Negative values in data: the counts in X cannot be below 0.")
-            return out
-
-        at_least = int(3 * shape[0] * shape[1] / row_width(rows))
-        counts = sum_blocks(
-            work, split(rows.shape[0], product_cost(rows), at_least=at_least), self.n_jobs
-        )
+        counts, n_negative = chunk.total(rows, self.n_jobs, self._count, add_pairs)
+        if n_negative:
+            check(_UNKNOWN)
+            raise ValueError("Negative values in data: the counts in X cannot be below 0.")
         check(np.array([counts.max()]))
         if chunk.earlier:
             counts += self.feature_count_

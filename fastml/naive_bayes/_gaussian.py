@@ -9,7 +9,7 @@ from .._core.parameters import check_real
 from .._core.rows import dense_only
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
-from ._base import Chunk, NaiveBayes, read_prior
+from ._base import Batch, Chunk, NaiveBayes, read_prior
 from ._scorers import normal_scorer
 
 _FLOOR = 1e-9
@@ -29,6 +29,10 @@ def normal_attributes(found: Spread, var_smoothing: float | None, dtype: Any) ->
         "epsilon_": floors,
         "_spread": tuple(found),
     }
+
+
+def _class_spread(rows: Any, batch: Batch) -> Spread:
+    return spread(rows, batch.weights, batch.n_jobs, batch.codes, batch.n_classes)
 
 
 class GaussianNB(NaiveBayes):
@@ -75,7 +79,7 @@ class GaussianNB(NaiveBayes):
     def _learn(self, X: Any, chunk: Chunk) -> Self:
         rows, schema, check = self._read_chunk(X, chunk)
         dense_only(rows, "GaussianNB")
-        found = spread(rows, chunk.weights, self.n_jobs, chunk.codes, len(chunk.classes))
+        found = chunk.total(rows, self.n_jobs, _class_spread, Spread.merged)
         check(found.sizes())
         if chunk.earlier:
             found = Spread(*self._spread).merged(found)

@@ -9,12 +9,32 @@ from .._core.categories import nominal_columns
 from .._core.frames import as_frame, is_frame
 from .._core.inputs import read_matrix
 from .._core.memory import frozen
+from .._core.rows import take_columns
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
-from ._base import Chunk
+from ._base import Batch, Chunk
 from ._gaussian import normal_attributes
 from ._nominal import Nominal
 from ._scorers import mixed_scorer
+
+
+def _spread_of(rows: Any, batch: Batch, columns: np.ndarray) -> Spread:
+    """Return the spread of the values that are there, with totals for each column."""
+    numbers = take_columns(rows, columns)
+    n_classes, is_there = batch.n_classes, numbers == numbers
+    filled = (
+        read_matrix(np.where(is_there, numbers, 0), "X", batch.n_jobs).rows
+        if numbers.size
+        else numbers
+    )
+    found = np.empty((3, n_classes, numbers.shape[1]))
+    is_whole, weights = is_there.all(axis=0), batch.weights if len(batch.weights) else 1.0
+    groups = [np.flatnonzero(is_whole)] * bool(is_whole.any()) + list(np.argwhere(~is_whole))
+    for own in groups:
+        chosen = frozen(filled.take(own, axis=1))
+        parts = spread(chosen, weights * is_there[:, own[0]], batch.n_jobs, batch.codes, n_classes)
+        found[:, :, own] = np.broadcast_arrays(*parts)
+    return Spread(*found)
 
 
 class MixedNB(Nominal):
@@ -84,27 +104,12 @@ class MixedNB(Nominal):
     def _is_blank(self, j: int) -> bool:
         return not self._spread[0][:, np.flatnonzero(~self.is_categorical_) == j].any()
 
-    def _spread_of(self, numbers: np.ndarray, chunk: Chunk) -> Spread:
-        """Return the spread of the values that are there, with totals for each column."""
-        n_classes, is_there = len(chunk.classes), numbers == numbers
-        filled = (
-            read_matrix(np.where(is_there, numbers, 0), "X", self.n_jobs).rows
-            if numbers.size
-            else numbers
-        )
-        found = np.empty((3, n_classes, numbers.shape[1]))
-        is_whole, weights = is_there.all(axis=0), chunk.weights if len(chunk.weights) else 1.0
-        groups = [np.flatnonzero(is_whole)] * bool(is_whole.any()) + list(np.argwhere(~is_whole))
-        for own in groups:
-            rows = frozen(filled.take(own, axis=1))
-            parts = spread(rows, weights * is_there[:, own[0]], self.n_jobs, chunk.codes, n_classes)
-            found[:, :, own] = np.broadcast_arrays(*parts)
-        return Spread(*found)
-
     def _learn(self, X: Any, chunk: Chunk) -> Self:
-        rows, schema, levels = self._read_levels(X, chunk, self._nominal_columns(X))
+        rows, schema, levels = self._read_levels(X, chunk, self._nominal_columns)
         is_nominal = np.isin(np.arange(rows.shape[1]), list(levels))
-        found = self._spread_of(rows[:, ~is_nominal], chunk)
+        found = chunk.total(
+            rows, self.n_jobs, _spread_of, Spread.merged, np.flatnonzero(~is_nominal), copies=True
+        )
         if chunk.earlier:
             found = Spread(
                 *(own[:, ~is_nominal[~self.is_categorical_]] for own in self._spread)

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from .._core.arrays import is_collection
 from .._core.categories import code_column, in_order, number_values, recode
 from .._core.inputs import read_with_gaps
+from .._core.memory import require_memory
 from .._core.parameters import check_jobs
 from .._core.rows import dense_only
+from .._core.storage import is_mapped
 from ._base import Chunk, Smoothed
 from ._scorers import logarithm
 from ._tables import tally
+
+
+def _all_levels(values: list[Any], counts: np.ndarray) -> np.ndarray:
+    return np.fromiter(in_order([value for value in values if value is not None]), object)
 
 
 class Nominal(Smoothed):
@@ -30,14 +37,18 @@ class Nominal(Smoothed):
         return j < len(self.category_count_) and not self.category_count_[j].any()
 
     def _read_levels(
-        self, X: Any, chunk: Chunk, columns: Any
+        self, X: Any, chunk: Chunk, find_nominal: Any
     ) -> tuple[np.ndarray, Any, dict[int, Any]]:
-        """Return rows with `columns` coded, their schema unless it is known, and the categories."""
+        """Return rows with nominal columns coded, their schema if it is new, and the categories."""
+        if is_collection(X):
+            manner = {"find_nominal": find_nominal, "choose_levels": _all_levels}
+            parts = chunk.read_sharded(self, X, takes_gaps=True, **manner)
+            return dense_only(parts, type(self).__name__), parts.schema, parts.categories
         levels = dict(self.categories_) if chunk.earlier else {}
         # A column that has been all missing can still turn out to be nominal.
         new = (
             j
-            for j in sorted(columns)
+            for j in sorted(find_nominal(X))
             if j not in levels and (not chunk.earlier or self._is_blank(j))
         )
         levels |= dict.fromkeys(new, np.empty(0, object))
@@ -55,7 +66,7 @@ class Nominal(Smoothed):
             rows, schema = self._read_coded(X, coders)[0], None
         else:
             check_jobs(self.n_jobs)
-            rows, schema, _ = read_with_gaps(X, "X", self.n_jobs, coders)[0]
+            rows, schema, _ = read_with_gaps(X, "X", self.n_jobs, coders, streams=is_mapped(X))[0]
         chunk.read(len(dense_only(rows, type(self).__name__)))
         return rows, schema, levels
 
@@ -66,12 +77,11 @@ class Nominal(Smoothed):
 
     def _counted(self, rows: np.ndarray, chunk: Chunk, sizes: np.ndarray) -> dict[str, Any]:
         alphas = np.full(len(sizes), self._alphas(len(sizes)))
-        table, starts = tally(
-            rows,
-            chunk,
-            np.maximum(sizes, self.n_categories_) if chunk.earlier else sizes,
-            self.n_jobs,
-        )
+        sizes = np.maximum(sizes, self.n_categories_) if chunk.earlier else sizes
+        advice = "Number the categories from 0, or give the columns a categorical dtype."
+        require_memory(64 * (len(chunk.classes) + 4) * sizes.sum(), "The table of counts", advice)
+        starts = np.append(0, sizes.astype(np.intp).cumsum())
+        table = chunk.total(rows, self.n_jobs, tally, np.add, starts)
         sizes, parts = np.diff(starts), list(starmap(slice, pairwise(starts.tolist())))
         counts = [table[:, part] for part in parts]
         for own, earlier in zip(

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, map_rows, split, sum_blocks
+from .._core.blocks import map_rows, split, sum_blocks
 from .._core.jit import inline, kernel
-from .._core.memory import frozen, require_memory
+from .._core.memory import frozen
+from .._core.rows import windows
 from .._linalg.scoring import Workspace, fill_scores
 from .._linalg.turned import EVERY, SPAN, turn, whole_spans
 
@@ -119,20 +120,15 @@ def _count(
             own[_place(starts, j, rows[i, j])] += weight
 
 
-def tally(
-    rows: np.ndarray, chunk: Any, sizes: np.ndarray, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weight of each class in each category, and where each column's start."""
-    advice = "Number the categories from 0, or give the columns a categorical dtype."
-    require_memory(64 * (len(chunk.classes) + 4) * sizes.sum(), "The table of counts", advice)
-    starts, cost = np.append(0, sizes.astype(np.intp).cumsum()), 2 + rows.shape[1]
-    shape = len(chunk.classes), starts[-1] + 1
+def tally(rows: np.ndarray, batch: Any, starts: np.ndarray) -> np.ndarray:
+    """Return the weight of each class in each category, given where each column's start."""
+    shape, cost = (batch.n_classes, starts[-1] + 1), 2 + rows.shape[1]
 
     def work(part: slice) -> np.ndarray:
         out = np.zeros(shape)
-        for step in in_steps(part, cost):
-            _count(rows[step], frozen(chunk.codes[step]), chunk.weights[step], starts, out)
+        for step, own in windows(rows, part, cost):
+            _count(own, frozen(batch.codes[step]), batch.weights[step], starts, out)
         return out
 
     blocks = split(len(rows), cost, at_least=4 * shape[0] * shape[1] // rows.shape[1])
-    return sum_blocks(work, blocks, n_jobs)[:, :-1], starts
+    return sum_blocks(work, blocks, batch.n_jobs)[:, :-1]

@@ -9,15 +9,20 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import MultiOutputMixin
 
+from .._core.arrays import is_collection, refuse_collection
 from .._core.estimator import Estimator
 from .._core.inputs import Matrix
 from .._core.parameters import check_choice, check_integer, check_real, refuse
 from .._core.rows import Csr, Rows
+from .._core.sharding.answering import Question, row_wise
+from .._core.sharding.reading import Sharded
+from .._core.storage import Stored
 from .._distance.choice import MOST_TREE_FEATURES
 from .._distance.kdtree import KdTree
 from .._distance.names import PRECOMPUTED, effective_metric
-from .._distance.search import Index, Neighborhoods, nearest
+from .._distance.search import Neighborhoods, nearest
 from ._index import make_index, with_index
+from ._sharded import ShardedIndex
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 
@@ -45,9 +50,10 @@ class NeighborsBase(MultiOutputMixin, Estimator):
     metric: str
     p: float
     metric_params: dict[str, Any] | None
-    _index: Index
+    _index: Any
     _metric: tuple[str, dict[str, Any]]
     _fitted_attribute = "_index"
+    _streams_maps = True
 
     def _model_width(self) -> int:
         return self._index.shape[1]
@@ -70,7 +76,11 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         self._check_fitted()
         return self._index.shape[0]
 
-    def _read_references(self, X: Any) -> Matrix:
+    def _read_references(self, X: Any, y: Any = None, target: str | None = None) -> Matrix:
+        """Return the rows. Those of a Dask collection are `Sharded`, and have y with them."""
+        if is_collection(X) and self.metric != PRECOMPUTED:
+            parts = self._read_sharded(X, y, None, target=target)
+            return Matrix(parts, parts.schema, False)
         # Brute force keeps the rows as they are, so their check can make its copy too.
         is_tree = self.algorithm in ("kd_tree", "ball_tree")
         return self._read_training(X, np.inf if is_tree else MOST_TREE_FEATURES)
@@ -94,7 +104,10 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         check_integer("leaf_size", self.leaf_size, 1)
         check_choice("algorithm", self.algorithm, _ALGORITHMS)
         metric = self._checked_metric()
-        index = make_index(metric, data, self.algorithm, k, self.n_jobs)
+        if isinstance(data.rows, Sharded):
+            index: Any = ShardedIndex.of(data.rows, metric, self.algorithm, k)
+        else:
+            index = make_index(metric, data, self.algorithm, k, self.n_jobs)
         return self._become_fitted(data.schema, _index=index, _metric=metric, **attributes)
 
     def _queries(self, X: Any) -> Rows:
@@ -111,6 +124,13 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             )
         return k
 
+    def _lazily(self, question: Question, X: Any) -> Any:
+        if not isinstance(self._index, ShardedIndex):
+            return super()._lazily(question, X)
+        asked = (*question.arguments, question.options.get("n_neighbors"))[0]
+        return self._index.lazily(self, question, X, self._checked_k(asked, False))
+
+    @row_wise
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -140,7 +160,10 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         """
         queries = self._queries(X)
         k = self._checked_k(n_neighbors, X is None)
-        distances, indices = nearest(self._index, queries, k, X is None, self.n_jobs)
+        if isinstance(self._index, ShardedIndex):
+            distances, indices, _ = self._index.gather(queries, k)
+        else:
+            distances, indices = nearest(self._index, queries, k, X is None, self.n_jobs)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -166,6 +189,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         array([[0., 1., 1.]])
         """
         with_distances = wants_distances(mode)
+        refuse_collection(X, "X")
         distances, indices = self.kneighbors(X, n_neighbors)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
         found = Neighborhoods(distances.ravel(), indices.ravel(), starts)
@@ -182,6 +206,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         state = super().__getstate__()
         if (index := state.pop("_index", None)) is not None:
             rows = index.training_rows()
+            rows = rows[:] if isinstance(rows, Stored) else rows
             state["_rows"] = tuple(rows) if isinstance(rows, Csr) else rows
             state["_algorithm"] = "kd_tree" if isinstance(index, KdTree) else "brute"
         return state

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.memory import frozen, require_memory
+from .._core.sharding.reading import LABELS, Sharded
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels
-from ._predictor import Ballots, class_shares, winning_classes
+from ._predictor import Ballots, Poll, class_shares, winning_classes
 from ._supervised import SupervisedNeighbors
 
 
@@ -72,14 +73,22 @@ class KNeighborsClassifier(Classifier, SupervisedNeighbors):
         self
         """
         self._check_weights()
-        data = self._read_references(X)
-        classes, codes = read_labels(y, data.rows.shape[0])
+        data = self._read_references(X, y, LABELS)
+        if isinstance(data.rows, Sharded):
+            classes, codes = [data.rows.classes], np.empty((1, 0), np.intp)
+        else:
+            classes, codes = read_labels(y, data.rows.shape[0])
         return self._fit_index(
             data,
             classes_=classes if len(classes) > 1 else classes[0],
             _codes=codes,
             _class_counts=[len(labels) for labels in classes],
         )
+
+    def _poll_codes(self, X: Any) -> tuple[Poll, np.ndarray]:
+        self._check_fitted()
+        poll, codes = self._poll(X, self._codes.T)
+        return poll, frozen(codes.T)
 
     @shortcut
     def predict(self, X: Any) -> np.ndarray:
@@ -94,7 +103,7 @@ class KNeighborsClassifier(Classifier, SupervisedNeighbors):
         -------
         y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-        poll, codes = self._poll(X), frozen(self._codes)
+        poll, codes = self._poll_codes(X)
         winners = np.empty((len(codes), poll.queries.shape[0]), np.intp)
 
         def count(block: slice, ballots: Ballots) -> None:
@@ -121,7 +130,7 @@ class KNeighborsClassifier(Classifier, SupervisedNeighbors):
         shares : ndarray of shape (n_queries, n_classes), or a list for several outputs
             Columns follow `classes_`.
         """
-        poll, codes = self._poll(X), frozen(self._codes)
+        poll, codes = self._poll_codes(X)
         n_queries, advice = poll.queries.shape[0], "Pass fewer queries at a time."
         require_memory(8 * n_queries * sum(self._class_counts), "The probabilities", advice)
         shares = [np.zeros((n_queries, n_classes)) for n_classes in self._class_counts]

@@ -9,7 +9,9 @@ from .._core.memory import frozen
 from .._core.parameters import check_choice, check_integer
 from .._core.staging import basic
 from .._core.staging.plan import Ask, Plan, Stage, UnsupportedError, only
+from .._core.storage import Stored
 from .._distance.precomputed import PrecomputedIndex
+from .._distance.search import Index
 from .._distance.stages import neighbours
 from ._index import with_index
 from ._predictor import Ballots, class_shares, mean_values
@@ -55,6 +57,8 @@ def _polled(model: Any, body: Any, targets: np.ndarray, n_outputs: int) -> Plan:
     if "_index" not in vars(model):
         model.__dict__ = with_index(vars(model))
     index, k = model._index, check_integer("n_neighbors", model.n_neighbors, 1)
+    if not isinstance(index, Index) or isinstance(getattr(index, "rows", None), Stored):
+        raise UnsupportedError("its references are not in memory")
     if callable(model.weights) or isinstance(index, PrecomputedIndex):
         raise UnsupportedError("its weights are a function, or its metric is 'precomputed'")
     rule = check_choice("weights", model.weights or "uniform", ("uniform", "distance"))

@@ -98,13 +98,16 @@ class Poll(NamedTuple):
     k: int
     weights: Any
     n_jobs: int | None
+    # The neighbours, if they have been found elsewhere.
+    found: Found | None = None
 
     def run(self, count: Callable[[slice, Ballots], None]) -> None:
         """Call `count` with each block of queries and its ballots."""
-        index, queries, is_training, k, rule, n_jobs = self
-        if callable(rule):
-            distances, indices = nearest(index, queries, k, is_training, n_jobs)
-            count(slice(None), Ballots(indices, _custom_weights(rule, distances)))
+        index, queries, is_training, k, rule, n_jobs, known = self
+        if callable(rule) or known:
+            distances, indices = known or nearest(index, queries, k, is_training, n_jobs)
+            weigh: Any = _custom_weights if callable(rule) else _built_in_weights
+            count(slice(None), Ballots(indices, weigh(rule, distances)))
             return
 
         def poll(block: slice) -> None:

@@ -3,16 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
+from .._core.accuracy import Regressor
 from .._core.memory import frozen
+from .._core.sharding.reading import VALUES, Sharded
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_values
 from ._predictor import mean_values
 from ._supervised import SupervisedNeighbors
 
 
-class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
+class KNeighborsRegressor(Regressor, SupervisedNeighbors):
     """Regressor by the mean target of the k nearest training rows.
 
     Parameters
@@ -54,7 +55,9 @@ class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
         self
         """
         self._check_weights()
-        data = self._read_references(X)
+        data = self._read_references(X, y, VALUES)
+        if isinstance(data.rows, Sharded):
+            return self._fit_index(data, _values=np.empty((0, *data.rows.target_shape)))
         return self._fit_index(data, _values=read_values(y, data.rows.shape[0]))
 
     @shortcut
@@ -70,10 +73,12 @@ class KNeighborsRegressor(RegressorMixin, SupervisedNeighbors):
         -------
         y : ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-        poll = self._poll(X)
-        values = frozen(self._values.reshape(len(self._values), -1))
+        self._check_fitted()
+        poll, values = self._poll(
+            X, self._values if self._values.ndim == 2 else self._values[:, None]
+        )
         means = np.empty((poll.queries.shape[0], values.shape[1]), values.dtype)
-        poll.run(lambda block, ballots: mean_values(ballots, values, means[block]))
+        poll.run(lambda block, ballots: mean_values(ballots, frozen(values), means[block]))
         return means.reshape(-1, *self._values.shape[1:])
 
     def __sklearn_tags__(self) -> Any:

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._core.parameters import check_choice
+from .._distance.collectors import Found
 from ._base import NeighborsBase
 from ._predictor import Poll
+from ._sharded import ShardedIndex
 
 
 class SupervisedNeighbors(NeighborsBase):
@@ -35,8 +39,16 @@ class SupervisedNeighbors(NeighborsBase):
         if self.weights is not None and not callable(self.weights):
             check_choice("weights", self.weights, ("uniform", "distance"), " or a callable")
 
-    def _poll(self, X: Any) -> Poll:
+    def _poll(self, X: Any, targets: np.ndarray) -> tuple[Poll, np.ndarray]:
+        """Return a poll, and the targets that its ballots index, with a column for each output."""
         queries = self._queries(X)
         self._check_weights()
         k = self._checked_k(None, X is None)
-        return Poll(self._index, queries, X is None, k, self.weights, self.n_jobs)
+        poll = Poll(self._index, queries, X is None, k, self.weights, self.n_jobs)
+        if not isinstance(self._index, ShardedIndex):
+            return poll, targets
+        distances, _, found = self._index.gather(queries, k)
+        places = np.arange(distances.size).reshape(distances.shape)
+        return poll._replace(found=Found(distances, places)), found.reshape(places.size, -1).astype(
+            targets.dtype
+        )

@@ -84,6 +84,8 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
     """Base class. `coefs_` and `intercepts_` are views of the packed network."""
 
     _fitted_attribute = "coefs_"
+    _streams_maps = True
+    _needs_all_rows = "it learns batch after batch, as partial_fit can from one partition at a time"
     _optional = (
         *Estimator._optional, "loss_curve_", "best_loss_", "validation_scores_",
         "best_validation_score_", "_optimiser_state",

@@ -7,6 +7,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.accuracy import Classifier
 from .._core.classes import codes_among, declared_classes
+from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels
 from ._base import BaseNetwork, Targets, documented, is_stochastic
@@ -117,6 +118,7 @@ class MLPClassifier(Classifier, BaseNetwork):
         found = self._outputs(X)
         return np.hstack([1 - found, found]) if found.shape[1] == 1 else found
 
+    @row_wise
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._core.accuracy import Regressor
 from .._core.parameters import check_choice
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_rows
@@ -15,7 +15,7 @@ _LINKS = {"squared_error": "identity", "poisson": "exp"}
 
 
 @documented
-class MLPRegressor(RegressorMixin, BaseNetwork):
+class MLPRegressor(Regressor, BaseNetwork):
     """A multilayer perceptron with one or more numeric outputs.
 
     Parameters

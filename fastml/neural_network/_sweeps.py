@@ -26,7 +26,10 @@ _TURN, _PROPAGATE, _SCATTER, _UPDATE = range(4)
 
 
 class Lessons(NamedTuple):
-    """The rows to learn, in `order`. `totals` are the weights of the batches."""
+    """The rows to learn, in `order`. `totals` are the weights of the batches.
+
+    `order` begins at place `offset` of the `n_rows` that a pass has.
+    """
 
     rows: Rows
     goals: np.ndarray
@@ -34,6 +37,8 @@ class Lessons(NamedTuple):
     order: np.ndarray
     totals: np.ndarray
     batch_size: int
+    offset: int
+    n_rows: int
 
 
 class Bench(NamedTuple):
@@ -71,11 +76,11 @@ def _plan(lessons: Lessons, rule: Rule, number: int) -> _Sweep:
     batch = number // per_batch
     first, total = batch * lessons.batch_size, lessons.totals[batch]
     start = first + number % per_batch * SWEEP
-    size = simd.minimum(len(lessons.order) - first, lessons.batch_size)
+    size = simd.minimum(lessons.n_rows - first, lessons.batch_size)
     left = first + size - start
     return _Sweep(
-        start, simd.minimum(left, SWEEP), size <= SWEEP, left <= SWEEP, total, size / total,
-        rate_at(rule, batch),
+        start - lessons.offset, simd.minimum(left, SWEEP), size <= SWEEP, left <= SWEEP, total,
+        size / total, rate_at(rule, batch),
     )  # fmt: skip
 
 

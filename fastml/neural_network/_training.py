@@ -8,7 +8,8 @@ import numpy as np
 from .._core.blocks import in_steps, map_blocks
 from .._core.memory import frozen
 from .._core.relay import new_relay
-from .._core.rows import Csr, Rows, row_width
+from .._core.rows import Csr, Rows, at_hand, row_width
+from .._core.storage import Stored
 from .._core.threads import thread_count
 from ._network import IDENTITY, Network, Sheets
 from ._optimisers import GATHER, Rule
@@ -64,9 +65,19 @@ class Trainer:
             if len(weights)
             else np.minimum(len(order) - starts, size)
         )
-        lessons = Lessons(*self.data, order, totals.astype(float), size)
+        totals, per_batch = totals.astype(float), -(-size // SWEEP)
         bench.losses[:], seats = 0, range(len(bench.tiles))
-        for step in in_steps(slice(0, len(starts) * -(-size // SWEEP)), self._cost):
+        most = (
+            self.data[0].piece // min(size, SWEEP) + 1 if isinstance(self.data[0], Stored) else None
+        )
+        for step in in_steps(slice(0, len(starts) * per_batch), self._cost, most):
+            first, stop = (
+                k // per_batch * size + k % per_batch * SWEEP for k in (step.start, step.stop)
+            )
+            first = min(first, len(order) - 1)
+            lessons = Lessons(
+                *at_hand(*self.data, order[first:stop]), totals, size, first, len(order)
+            )
             terms = rule, bench, step.start, step.stop, new_relay(len(bench.losses))
             map_blocks(partial(run_sweeps, self.network, lessons, *terms), seats, self._n_jobs)
         loss, penalty = (bench.losses[:, :2].sum(axis=0) / len(order)).tolist()

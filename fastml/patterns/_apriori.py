@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.arrays import is_collection
 from .._core.blocks import merge_blocks
 from .._core.parameters import (
     check_choice,
@@ -16,6 +17,7 @@ from .._core.parameters import (
 from .._core.progress import bar
 from ._baskets import Baskets
 from ._bitsets import intersect
+from ._counting import Census
 from ._itemsets import Itemsets
 from ._search import Search
 from ._thresholds import LONGEST, check_limit, check_share
@@ -40,6 +42,35 @@ def _in_order(items: Sequence[Any], codes: list[int]) -> list[int]:
     ):
         return sorted(codes, key=items.__getitem__)
     return sorted(codes, key=lambda code: repr(items[code]))
+
+
+def _by_levels(
+    census: Census,
+    target: str,
+    fewest: int,
+    longest: int,
+    bound: tuple[int, Exception],
+    verbose: int,
+) -> Itemsets:
+    if len(census) > LONGEST:
+        raise ValueError(f"transactions may have at most {LONGEST:,} baskets.")
+    items = [item for item, count in census.counts.items() if count >= fewest]
+    items, n_sets = [items[k] for k in _in_order(items, [*range(len(items))])], 0
+    with bar("apriori", verbose, None) as count_step:
+
+        def admit(count: int) -> None:
+            nonlocal n_sets
+            if (n_sets := n_sets + count) > bound[0]:
+                raise bound[1]
+            count_step()
+
+        # Being closed or maximal shows in the next level.
+        levels = census.levels(items, fewest, longest + (target != "frequent"), admit)[:longest]
+    kept = []
+    for sets, counts, highest in levels:
+        is_kept = {"closed": highest < counts, "maximal": highest == 0}.get(target, counts > 0)
+        kept.append((sets[is_kept], counts[is_kept]))
+    return Itemsets._of_levels(items, len(census), target, kept)
 
 
 def apriori(
@@ -98,7 +129,7 @@ def apriori(
     kind = _TARGETS.index(check_choice("target", target, _TARGETS))
     check_jobs(n_jobs)
     check_verbosity(verbose)
-    baskets = Baskets(transactions)
+    baskets: Any = Census(transactions) if is_collection(transactions) else Baskets(transactions)
     if not (n_baskets := len(baskets)):
         raise ValueError("transactions is empty.")
     fewest = min_count or _fewest_baskets(share, n_baskets)
@@ -106,6 +137,8 @@ def apriori(
         f"The search found more than max_itemsets={limit:,} itemsets. Raise min_support or "
         f"min_count, set max_len, {'' if kind else 'use target=closed, '}or raise max_itemsets."
     )
+    if isinstance(baskets, Census):
+        return _by_levels(baskets, target, fewest, longest, (limit, refusal), verbose)
     is_frequent = baskets._counts >= np.int64(fewest)
     codes = np.array(_in_order(baskets.items, is_frequent.nonzero()[0].tolist()), np.intp)
     counts = baskets._counts[codes]

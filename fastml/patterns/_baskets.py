@@ -8,6 +8,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._core.arrays import refuse_collection
 from .._core.frames import as_frame, is_frame
 from .._core.memory import frozen
 from .._core.sparse import is_sparse, read_sparse
@@ -96,6 +97,7 @@ def as_python(items: Any) -> Any:
 
 def _read(data: Any) -> _Parts:
     """Return the items, where each basket starts, their members, and each item's count."""
+    refuse_collection(data, "transactions")
     if isinstance(data, Baskets):
         return data._items, data._starts, data._members, data._counts
     if is_sparse(data):

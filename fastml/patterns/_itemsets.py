@@ -57,6 +57,18 @@ class Itemsets:
         self._packed = max_len, [nodes for nodes, _ in branches]
         self._n_sets = sum(n_sets for _, n_sets in branches)
 
+    @staticmethod
+    def _of_levels(items: list[Any], n_baskets: int, target: str, levels: list[Any]) -> "Itemsets":
+        """Return the sets that are the rows of some arrays, each paired with their counts."""
+        levels = [(np.empty((0, 0), np.int32), np.empty(0, np.int32)), *levels]
+        sizes = np.concatenate([np.full(len(sets), sets.shape[1]) for sets, _ in levels])
+        members, counts = (
+            np.concatenate(own, None, dtype=np.int32) for own in zip(*levels, strict=True)
+        )
+        found = Itemsets(items, n_baskets, target, 0, [])
+        found._n_sets, found._arrays = len(sizes), (np.append(0, sizes.cumsum()), members, counts)
+        return found
+
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each set starts, their members, and their counts."""

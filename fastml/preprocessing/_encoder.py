@@ -88,6 +88,7 @@ class Encoder(TransformerMixin, Estimator):
         return [Column.of(own, column_title(schema, j)) for j, own in enumerate(columns)], schema
 
     def _learn(self, X: Any) -> list[Column]:
+        self._check_in_memory(X)
         self._check_parameters()
         check_dtype(self.dtype)
         pooling, (columns, schema) = (

@@ -10,6 +10,7 @@ from .._core.columns import input_names
 from .._core.inputs import read_matrix
 from .._core.parameters import check_choice, check_flag, refuse
 from .._core.rows import as_sparse, to_scipy
+from .._core.sharding.answering import row_wise
 from ._assembly import Entries, assemble
 from ._codes import one_hot_layout, one_hot_places
 from ._encoder import Encoder, check_dtype
@@ -118,6 +119,7 @@ class OneHotEncoder(Encoder):
             warnings.warn(message, UserWarning, stacklevel=4)
         return assemble(entries, width, check_dtype(self.dtype), self.sparse_output, self.n_jobs)
 
+    @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the categories of some codes. Unknown ones are None."""
         self._check_fitted()

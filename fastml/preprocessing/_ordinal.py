@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin
 from .._core.inputs import read_with_gaps
 from .._core.parameters import check_choice, refuse
 from .._core.rows import dense_only
+from .._core.sharding.answering import row_wise
 from ._codes import count_present, ordinal_codes
 from ._encoder import Encoder, check_dtype
 from ._levels import Column, group_names
@@ -102,6 +103,7 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
             codes[places].take(column.codes, out=out[:, j], mode="wrap")
         return out
 
+    @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the categories of some codes. Unknown ones are None."""
         self._check_fitted()

@@ -10,13 +10,12 @@ from .._core.estimator import column_attributes
 from .._core.inputs import Matrix
 from .._core.parameters import check_flag
 from .._core.progress import Progress
-from .._core.rows import Csr, dense_only
+from .._core.rows import Csr, are_sparse, dense_only
+from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut_transform
-from .._core.targets import given_weights
 from .._linalg.rescaling import new_terms
 from .._linalg.spread import Spread
 from .._linalg.survey import deviations
-from .._linalg.turned import EQUAL
 from ._lines import converted_steps, range_ends, range_line, standard_line
 
 
@@ -77,16 +76,16 @@ class StandardScaler(CallbackSupportMixin, _Scaler):
         return self.n_features_in_ if self.mean_ is None else len(self.mean_)
 
     def _refuse_centring(self, matrix: Matrix) -> Matrix:
-        if self.with_mean and isinstance(matrix.rows, Csr):
+        if self.with_mean and are_sparse(matrix.rows):
             raise ValueError("Cannot center sparse matrices: pass with_mean=False instead.")
         return matrix
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, is_continued: bool) -> Matrix:
         for name in ("copy", "with_mean", "with_std"):
             check_flag(name, getattr(self, name))
-        matrix = self._refuse_centring(self._read_columns(X, is_continued))
         with Progress.of_fit(self, 0, X, y, sample_weight).running() as whole:
-            found = self._survey(matrix, given_weights(sample_weight, matrix.rows.shape[0])).spread
+            matrix, (found, _, _) = self._read_surveyed(X, sample_weight, is_continued)
+            self._refuse_centring(matrix)
             if is_continued:
                 totals = np.full(matrix.schema.width, self.n_samples_seen_, float)
                 means, variances = (
@@ -139,6 +138,7 @@ class StandardScaler(CallbackSupportMixin, _Scaler):
         """Return X less `mean_`, over `scale_`."""
         return self._scaled(self._refuse_centring(self._read_columns(X, True)), X)
 
+    @row_wise
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X times `scale_`, plus `mean_`."""
         matrix = self._refuse_centring(self._read_transformed(X))
@@ -197,13 +197,11 @@ class MinMaxScaler(_Scaler):
         return len(self.scale_)
 
     def _learn(self, X: Any, is_continued: bool) -> Matrix:
-        (low, high), matrix = range_ends(self), self._read_columns(X, is_continued)
+        low, high = range_ends(self)
         for name in ("copy", "clip"):
             check_flag(name, getattr(self, name))
-        n_rows, (_, lows, highs) = (
-            len(dense_only(matrix.rows, "MinMaxScaler")),
-            self._survey(matrix, EQUAL),
-        )
+        matrix, (_, lows, highs) = self._read_surveyed(X, None, is_continued)
+        n_rows = dense_only(matrix.rows, "MinMaxScaler").shape[0]
         if is_continued:
             lows, highs = np.fmin(lows, self.data_min_), np.fmax(highs, self.data_max_)
             n_rows += self.n_samples_seen_
@@ -239,6 +237,7 @@ class MinMaxScaler(_Scaler):
         out = self._along(matrix, range_line(self))
         return out.clip(*range_ends(self), out=out) if self.clip else out
 
+    @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return X in the columns' own units."""
         matrix = self._read_transformed(X)

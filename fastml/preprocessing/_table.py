@@ -129,6 +129,7 @@ class TableEncoder(TransformerMixin, Estimator):
         return coded, Matrix(rows, Schema(len(numbers), names), False), schema
 
     def _learn(self, X: Any) -> tuple[dict[int, Column], Matrix | None]:
+        self._check_in_memory(X)
         pooling, (columns, schema) = (
             Pooling(self.min_frequency, self.max_categories).checked(),
             split_columns(X),

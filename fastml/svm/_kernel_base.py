@@ -68,6 +68,7 @@ def _fitted_array(name: str) -> Any:
 class KernelMachine(CallbackSupportMixin, Estimator):
     """Base class. Fitted attributes are read-only, so the layout for prediction cannot go stale."""
 
+    _needs_all_rows = "each step of its solver needs the kernel of two rows with all the others"
     _fitted_attribute = "_duals"
     _optional = (*Estimator._optional, "_machines", "_training_data", "_weights")
     kernel: Any

@@ -7,8 +7,9 @@ last: the augmented Lagrangian method.
 
 import numpy as np
 
+from .._core.rows import typical_row
 from .._core.solving import cut_off
-from .._linalg.moments import is_narrow, typical_row
+from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows, linear_scores
 from ._curvature import Formed, Implied
 from ._margins import Problem, Solution, Springs, best_length, respond

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.callback import with_callbacks
 
+from .._core.accuracy import Regressor
 from .._core.parameters import check_fraction
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_column, read_weights
@@ -14,7 +14,7 @@ from ._limits import HIGHEST_C, centre_and_unit
 from ._smo import Solution
 
 
-class SVR(RegressorMixin, KernelMachine):
+class SVR(Regressor, KernelMachine):
     """A support vector regressor, which ignores errors up to `epsilon`.
 
     Parameters

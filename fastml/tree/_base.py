@@ -10,6 +10,7 @@ from sklearn.utils import Bunch
 from .._core._team import Team
 from .._core.estimator import check_seed, in_chosen_interface
 from .._core.parameters import check_real, refuse
+from .._core.sharding.answering import row_wise
 from .._core.targets import read_weights
 from .._core.threads import thread_count
 from .._trees.cart import Nursery, Targets
@@ -34,6 +35,7 @@ class Lesson(NamedTuple):
 class DecisionTree(MultiOutputMixin, TreeModel):
     """Base class of the classifier and the regressor."""
 
+    _needs_all_rows = "exact splits sort whole columns, where boosting and forests need not"
     _fitted_attribute = "tree_"
     tree_: Tree
     n_outputs_: int
@@ -108,6 +110,7 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         grove = checked_tree(self)._grove
         return Predictor(grove, grove.values.shape[1], {}).sums(self._read_rows(X), self.n_jobs)
 
+    @row_wise
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """Return the number of the leaf that each row reaches.
 

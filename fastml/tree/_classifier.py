@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.parameters import check_choice
+from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels, weigh_classes
 from .._trees.cart import class_targets
@@ -88,8 +89,10 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         self._keep(locals())
 
     def _lesson(self, y: Any, n_rows: int) -> Lesson:
+        return self._lesson_of(*read_labels(y, n_rows))
+
+    def _lesson_of(self, classes: list[np.ndarray], codes: np.ndarray) -> Lesson:
         criterion = check_choice("criterion", self.criterion, ("gini", "entropy", "log_loss"))
-        classes, codes = read_labels(y, n_rows)
         return Lesson(class_targets(criterion, classes, codes), class_attributes(classes))
 
     def _weigh(self, lesson: Lesson, weights: np.ndarray) -> np.ndarray:
@@ -114,6 +117,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         """
         return shares_by_output(self._leaf_values(X), self.classes_)
 
+    @row_wise
     def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithm of `predict_proba(X)`."""
         return logarithms(self.predict_proba(X))

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
+from .._core.accuracy import Regressor
 from .._core.parameters import check_choice
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_values
@@ -12,7 +12,7 @@ from .._trees.cart import value_targets
 from ._base import DecisionTree, Lesson
 
 
-class DecisionTreeRegressor(RegressorMixin, DecisionTree):
+class DecisionTreeRegressor(Regressor, DecisionTree):
     """A CART tree with exact splits, on numbers, categories and missing values.
 
     Parameters

@@ -9,6 +9,7 @@ from sklearn import get_config
 
 from ..parameters import check_jobs
 from ..schema import unnamed_warning
+from ..sharding.answering import answer_apart, fitting_first
 from ._routes import Route, Watch
 from .kinds import plan_of
 from .linking import link
@@ -42,7 +43,7 @@ def _route(model: Any, method: int, dtype: np.dtype) -> Route:
 
 
 def shortcut(method: Method) -> Method:
-    """Let one of METHODS take a program where it can. The method itself is the general route."""
+    """Let one of METHODS take a program where it can. It is also `row_wise`."""
     number = METHODS.index(method.__name__)
 
     @functools.wraps(method)
@@ -52,7 +53,8 @@ def shortcut(method: Method) -> Method:
             found = self._routes.answer(self, number, X, _route)
             if found is not None:
                 return found
-        return method(self, X, *args, **options)
+        found = answer_apart(self, method.__name__, X, args, options)
+        return method(self, X, *args, **options) if found is None else found
 
     return answer  # type: ignore[return-value]
 
@@ -60,4 +62,5 @@ def shortcut(method: Method) -> Method:
 def shortcut_transform(kind: Kind) -> Kind:
     """Like `shortcut` for a class's `transform`, outside the wrapper of `set_output`."""
     kind.transform = shortcut(kind.transform)  # type: ignore[attr-defined]
+    kind.fit_transform = fitting_first(kind.fit_transform)  # type: ignore[attr-defined]
     return kind

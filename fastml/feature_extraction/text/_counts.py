@@ -9,11 +9,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..._core import simd
+from ..._core.arrays import refuse_collection
 from ..._core.estimator import Estimator, in_chosen_interface
 from ..._core.inputs import read_matrix
 from ..._core.jit import kernel
 from ..._core.parameters import check_flag, check_fraction, check_integer, refuse
 from ..._core.rows import Csr, as_sparse, make_csr
+from ..._core.sharding.answering import row_wise
 from ..._core.sparse import in_column_order
 from ._analysis import WORD_PATTERN, Analysis
 from ._vocabulary import Packed, Vocabulary, columns_of
@@ -187,6 +189,7 @@ class CountVectorizer(Analysis, Estimator):
     def _rows(self, documents: Any, vocabulary: Vocabulary | None) -> tuple[Csr, Vocabulary]:
         """Return the counts as floats, and the vocabulary, which is found if it is None."""
         check_flag("binary", self.binary)
+        refuse_collection(documents, "raw_documents")
         counts, codes, indptr = (counter := self._count(documents)).arrays()
         if vocabulary is None:
             vocabulary = Packed.of(counter, self._choose(counter, counts, codes, len(indptr) - 1))
@@ -204,6 +207,7 @@ class CountVectorizer(Analysis, Estimator):
         return as_matrix(rows, self.dtype)
 
     def _learn(self, documents: Any) -> Csr:
+        self._check_in_memory(documents)
         is_fixed = self.vocabulary is not None
         rows, vocabulary = self._rows(documents, self._given_vocabulary() if is_fixed else None)
         if isinstance(vocabulary, Packed) and not vocabulary.is_worth_keeping():
@@ -221,6 +225,7 @@ class CountVectorizer(Analysis, Estimator):
         """Fit and transform, reading the documents once."""
         return self._weighed(self._learn(raw_documents))
 
+    @row_wise
     def transform(self, raw_documents: Any) -> Any:
         """Return a sparse matrix with a row for each document, and a column for each term."""
         return self._weighed(self._rows(raw_documents, self._vocabulary())[0])

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from ..._core.estimator import Estimator
 from ..._core.parameters import check_choice, check_flag
 from ..._core.rows import Csr, as_sparse
+from ..._core.sharding.answering import row_wise
 from ._analysis import WORD_PATTERN
 from ._counts import CountVectorizer, as_matrix
 from ._weights import POWERS, fitted_rarities, weigh
@@ -94,6 +95,7 @@ class TfidfTransformer(
         rows, schema, _ = self._read_training(X)
         return self._become_fitted(schema, **_rarities(self, as_sparse(rows), rows.dtype))
 
+    @row_wise
     def transform(self, X: Any, copy: bool = True) -> Any:
         """Return the weighed counts as a sparse matrix. X is never changed."""
         return _weighed(self, rows := as_sparse(self._read_query(X)), rows.dtype)

@@ -1,0 +1,60 @@
+"""A model's `score` on a Dask collection, from sums over its partitions."""
+
+from typing import Any
+
+import numpy as np
+
+from ..targets import read_value_rows, read_weights
+from .partitions import Raw, blaming, count_rows, partitions
+
+
+def _has_weight(raw: Raw) -> bool:
+    return count_rows(raw.X) > 0 and (raw.weights is None or bool(np.any(raw.weights)))
+
+
+def _weighed_score(raw: Raw, model: Any) -> tuple[float, float] | None:
+    if not _has_weight(raw):
+        return None
+    options = {} if raw.weights is None else {"sample_weight": raw.weights}
+    with blaming(raw.number):
+        weight = read_weights(raw.weights, count_rows(raw.X)).sum()
+        return model.score(raw.X, raw.y, **options), weight
+
+
+def _gathered(work: Any, model: Any, *data: Any) -> list[np.ndarray]:
+    model._check_fitted()
+    if not (found := [own for own in partitions(*data).map(work, model) if own is not None]):
+        raise ValueError("X is empty: 0 sample(s) with any weight.")
+    return list(map(np.array, zip(*found, strict=True)))
+
+
+def scores_of(model: Any, X: Any, y: Any, sample_weight: Any) -> list[np.ndarray]:
+    """Return each partition's score, and its weight."""
+    return _gathered(_weighed_score, model, X, y, sample_weight)
+
+
+def mean_score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Return a score that is a weighted mean over the rows."""
+    scores, weights = scores_of(model, X, y, sample_weight)
+    return float(np.average(scores, weights=weights))
+
+
+def _squares(raw: Raw, model: Any) -> tuple[Any, ...] | None:
+    if not _has_weight(raw):
+        return None
+    with blaming(raw.number):
+        values = read_value_rows(raw.y, n_rows := count_rows(raw.X))[0]
+        weights, found = (
+            read_weights(raw.weights, n_rows),
+            model.predict(raw.X).reshape(values.shape),
+        )
+    mean = values[0] + np.average(values - values[0], 0, weights)
+    return weights.sum(), mean, weights @ (values - mean) ** 2, weights @ (values - found) ** 2
+
+
+def explained_share(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Return R2, as a mean over the targets."""
+    weights, means, spreads, errors = _gathered(_squares, model, X, y, sample_weight)
+    gaps = means - means[0] - np.average(means - means[0], 0, weights)
+    spread, error = spreads.sum(axis=0) + weights @ gaps**2, errors.sum(axis=0)
+    return float(np.mean(np.where(spread, 1 - error / np.where(spread, spread, 1), error == 0)))
