@@ -143,7 +143,7 @@ def _evaluate(
 class Likelihood:
     """Weighted rows and their classes. Empty `weights` are 1 for each."""
 
-    # Whether a sample's pass costs only its share.
+    # Whether a pass over a sample costs less than one over all rows.
     repays_samples = True
 
     def __init__(

@@ -41,11 +41,8 @@ class ShardedLikelihood(Likelihood):
     def sample(self, stride: int) -> Likelihood:
         if stride == 1:
             return self
-        part, shape = copy.copy(self), (-(-self.rows.shape[0] // stride), self.rows.shape[1])
-        shards = self.rows.shards.derive(Likelihood.sample, stride).held()
-        part.rows = self.rows._replace(shards=shards, shape=shape)
-        # Each further pass would cost a round trip, and little else.
-        part.repays_samples = False
+        part = copy.copy(self)
+        part.rows = self.rows.derive(Likelihood.sample, stride)
         return part
 
     def class_totals(self) -> np.ndarray:

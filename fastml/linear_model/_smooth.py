@@ -7,15 +7,17 @@ features this is Newton's method, to which their scales make no difference.
 """
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.sharding.shards import add_pairs
 from .._core.solving import cut_off, finish
 from .._core.threads import checkpoint
 from .._linalg.moments import is_narrow
 from ._inverses import Inverse, add_scaled, careful_inverse, diagonal_inverse, inverse_of, is_clear
 from ._likelihood import Likelihood
+from ._sharded import ShardedLikelihood
 
 _ALWAYS_IN_HESSIAN, MOST_IN_HESSIAN = 400, 700
 # Renewals after which it is tried all the same.
@@ -43,6 +45,26 @@ def prior_parameters(likelihood: Likelihood) -> np.ndarray:
     logs = np.log(np.where(totals > 0, totals, 1e-9 * totals.sum())) * likelihood.has_intercept
     parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
     return parameters
+
+
+def _weighed_start(part: Likelihood, ridge: float) -> tuple[Any, float]:
+    weight = part.class_totals().sum()
+    return weight * _head_start(part, ridge) if weight else 0, weight
+
+
+def _head_start(whole: Likelihood, ridge: float) -> np.ndarray:
+    """Return the optimum of a sample, if it is sound and better than no weights."""
+    if isinstance(whole, ShardedLikelihood):
+        total, weight = whole.rows.shards.reduce(_weighed_start, add_pairs, ridge)
+        return total / weight
+    prior = prior_parameters(whole)
+    if (stride := len(whole.codes) // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)) < 4:
+        return prior
+    part, other = whole.sample(min(stride, 32) | 1), whole.sample((min(stride, 32) | 1) + 2)
+    if not part.weights.any():
+        return prior
+    found = finish(Smooth(part, ridge, prior, 1e-2, 10)).parameters
+    return found if other.evaluate(found)[0] < other.evaluate(prior)[0] else prior
 
 
 class Smooth:
@@ -73,21 +95,14 @@ class Smooth:
         self._stride = max(min(n_rows // fewest, int(4 * self._price)), 1) if is_sampled else 1
         self._history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
         self._n_iter, self._has_converged, self._is_stuck = 0, False, False
-        self._parameters = self._head_start() if start is None else start
+        self._parameters = _head_start(likelihood, ridge) if start is None else start
         self._objective, self._forces = self._measure(self._parameters)
-
-    def _head_start(self) -> np.ndarray:
-        """Return the optimum of a sample, if it is sound and better than no weights."""
-        whole = self._likelihood
-        prior = prior_parameters(whole)
-        stride = whole.rows.shape[0] // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)
-        if stride < 4 or not whole.repays_samples:
-            return prior
-        part, other = whole.sample(min(stride, 32) | 1), whole.sample((min(stride, 32) | 1) + 2)
-        if not part.class_totals().any():
-            return prior
-        found = finish(Smooth(part, self._ridge, prior, 1e-2, 10)).parameters
-        return found if other.evaluate(found)[0] < other.evaluate(prior)[0] else prior
+        if start is None and isinstance(likelihood, ShardedLikelihood):
+            # Parts that are unlike each other agree on nothing useful.
+            totals = likelihood.class_totals()
+            if not self._objective < -totals @ np.log(totals / totals.sum()):
+                self._parameters = prior_parameters(likelihood)
+                self._objective, self._forces = self._measure(self._parameters)
 
     def _measure(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         loss, forces = self._likelihood.evaluate(parameters)
