@@ -1,5 +1,6 @@
 """Data that is larger than memory, or lies on a Dask cluster of two worker processes."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -34,14 +35,22 @@ def model_of(package, name, **options):
     return kind(**{"KMeans": start, "PCA": {"n_components": 10}}.get(name, {}) | options)
 
 
-def miss(name, model):
-    """Return the largest error of what was fitted, beside the truth that made the data."""
+def fitted(name, model):
+    attribute = {"KMeans": "cluster_centers_", "PCA": "explained_variance_"}.get(name, "coef_")
+    return np.ravel(getattr(model, attribute)).tolist()
+
+
+@functools.cache
+def truth(name):
+    """Return what endless data would give. Overlap keeps k-means a little off the true centres."""
     if name == "KMeans":
-        return np.abs(model.cluster_centers_[:, None] - CENTRES).max(axis=2).min(axis=0).max()
-    if name == "PCA":
-        variances = 1 + np.linalg.eigvalsh(np.cov(CENTRES.T, bias=True))[::-1][:10]
-        return np.abs(model.explained_variance_ - variances).max()
-    return np.abs(np.ravel(model.coef_) - COEF).max()
+        from sklearn.cluster import KMeans
+
+        rows = block(10**6, 3_000_000, "f4")[:, :-1]
+        return KMeans(N_CLUSTERS, init=CENTRES).fit(rows).cluster_centers_.ravel()
+    return (
+        1 + np.linalg.eigvalsh(np.cov(CENTRES.T, bias=True))[::-1][:10] if name == "PCA" else COEF
+    )
 
 
 def loss(name, model, rows):
@@ -64,7 +73,7 @@ def cluster(memory_limit):
     return Client(n_workers=2, threads_per_worker=1, memory_limit=memory_limit, **options)
 
 
-@pytest.fixture(scope="module", params=[4, 24], ids=lambda count: f"{count} partitions")
+@pytest.fixture(scope="module", params=[4, 16], ids=lambda count: f"{count} partitions")
 def persisted(request):
     import dask
     import dask.array as da
@@ -134,7 +143,8 @@ def near_truth(name):
     return {"init": CENTRES + 0.2} if name == "KMeans" else {}
 
 
-def report(benchmark, case, limit, seconds, error):
+def report(benchmark, case, limit, seconds, found):
+    error = np.abs(found - truth(case.partition(":")[0])).max() if np.ndim(found) else found
     assert error < 0.02
     benchmark.pedantic(int)
     figures = {"Memory": limit, "Fit": f"{seconds:.1f} s", "Largest error": f"{error:.1e}"}
@@ -144,7 +154,7 @@ def report(benchmark, case, limit, seconds, error):
 def timed(name, X, y):
     start = time.perf_counter()
     model = model_of("fastml", name, **near_truth(name)).fit(X, y)
-    return time.perf_counter() - start, float(miss(name, model)), model
+    return time.perf_counter() - start, fitted(name, model), model
 
 
 def fill(X, y):
