@@ -5,9 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from .arrays import is_collection
+from .arrays import is_collection, refuse_collection
 from .sharding.scoring import explained_share, mean_score
 from .targets import read_label_column, read_weights
+
+
+def _refuse_collections(y: Any, sample_weight: Any) -> None:
+    refuse_collection(y, "y")
+    refuse_collection(sample_weight, "sample_weight")
 
 
 class Classifier(ClassifierMixin):
@@ -19,6 +24,7 @@ class Classifier(ClassifierMixin):
 
         if is_collection(X):
             return mean_score(self, X, y, sample_weight)
+        _refuse_collections(y, sample_weight)
         found = self.predict(X)
         if isinstance(found, np.ndarray) and found.shape == (len(found),) == np.shape(y):
             classes, codes = read_label_column(y, len(found))
@@ -35,4 +41,5 @@ class Regressor(RegressorMixin):
         """Return R2: the share of the weighted variance of y that the predictions explain."""
         if is_collection(X):
             return explained_share(self, X, y, sample_weight)
+        _refuse_collections(y, sample_weight)
         return super().score(X, y, sample_weight)

@@ -116,6 +116,10 @@ class Estimator(BaseEstimator):
                 "memory. The fitted model takes collections."
             )
 
+    def _check_chunk(self, X: Any) -> None:
+        if is_collection(X):
+            raise TypeError("partial_fit takes chunks that are in memory, and no Dask collection.")
+
     def _read_sharded(self, X: Any, y: Any, sample_weight: Any, **manner: Any) -> Sharded:
         """Begin a fit on a Dask collection. See `Manner`."""
         check_jobs(self.n_jobs)

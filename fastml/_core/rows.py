@@ -243,7 +243,7 @@ def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
     """Return the medians of a sample of the rows that have weight."""
     picks = np.arange(0, rows.shape[0], rows.shape[0] // _SAMPLED_ROWS + 1)
     if len(weights) and not weights[picks].all():
-        counted = weights.nonzero()[0]
+        counted = weights.nonzero()[0] if weights.any() else picks
         picks = counted[:: len(counted) // _SAMPLED_ROWS + 1]
     sample, kept = without_empty_columns(take(rows, picks))
     medians = np.zeros(rows.shape[1])

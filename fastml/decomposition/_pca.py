@@ -176,6 +176,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         self
         """
+        self._check_chunk(X)
         seen = schema = None
         if not self.__sklearn_is_fitted__():
             rows, schema, _ = self._read_training(X)

@@ -61,11 +61,7 @@ class Chunk:
 
     def read_sharded(self, model: Any, X: Any, **manner: Any) -> Sharded:
         """Like `read`, for a Dask collection, whose parts keep their own codes and weights."""
-        y, sample_weight, classes = self._given
-        if classes is not None:
-            raise TypeError(
-                "partial_fit takes chunks that are in memory. Give a Dask collection to fit."
-            )
+        y, sample_weight, _ = self._given
         parts = model._read_sharded(X, y, sample_weight, target=LABELS, streams=True, **manner)
         self.classes, self._totals = parts.classes, parts.class_totals.astype(float)
         return parts
@@ -163,6 +159,7 @@ class NaiveBayes(Classifier, Estimator):
         -------
         self
         """
+        self._check_chunk(X)
         known = declared_classes(classes, vars(self).get("classes_"))
         earlier = self if self.__sklearn_is_fitted__() else None
         return self._learn(X, Chunk(y, sample_weight, known, earlier))

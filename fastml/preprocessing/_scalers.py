@@ -123,6 +123,7 @@ class StandardScaler(CallbackSupportMixin, _Scaler):
     @with_callbacks
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all chunks."""
+        self._check_chunk(X)
         self._learn(X, y, sample_weight, self.__sklearn_is_fitted__())
         return self
 
@@ -221,6 +222,7 @@ class MinMaxScaler(_Scaler):
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add a chunk of rows. The result is that of `fit` on all chunks."""
+        self._check_chunk(X)
         self._learn(X, self.__sklearn_is_fitted__())
         return self
 

@@ -122,6 +122,9 @@ def test_pandas_output_is_a_dask_table_with_the_same_index():
     found = scaler.fit_transform(cut(table))
     assert isinstance(found, dd.DataFrame)
     pd.testing.assert_frame_equal(found.compute(), scaler.transform(table))
+    assert scaler.transform(known := dd.from_pandas(table, 3)).divisions == known.divisions
+    for rows in (cut(X), da.from_array(X, 400)):
+        pd.testing.assert_frame_equal(scaler.fit_transform(rows).compute(), scaler.transform(X))
 
 
 def test_a_lazy_answer_is_of_the_model_as_it_was_and_bad_columns_fail_at_once():

@@ -374,3 +374,11 @@ def test_partitions_that_do_not_match_and_settings_that_need_all_rows():
         ensemble.RandomForestRegressor(oob_score=True).fit(cut(X), Y)
     with pytest.raises(TypeError, match="partial_fit"):
         naive_bayes.GaussianNB().partial_fit(cut(X), CODES, range(5))
+
+
+def test_a_class_counts_even_if_its_whole_partition_has_no_weight():
+    y = np.where(np.arange(len(X)) < 700, 9, CODES)
+    found, expected = (naive_bayes.BernoulliNB().fit(own, y, 1.0 * (y < 9)) for own in (cut(X), X))
+    assert_same_model(found, expected)
+    with pytest.raises(TypeError, match="y is a Dask collection"):
+        found.score(X, cut(y))

@@ -71,6 +71,23 @@ def answer_partition(raw: Raw, model: Any, question: Question, example: Any) -> 
         return question.put(model, raw.X)
 
 
+def _numbered(table: Any, first: int) -> Any:
+    return table.set_axis(range(first, first + len(table)))
+
+
+def _as_table(parts: list[Any], example: Any, X: Any) -> Any:
+    """Return a Dask DataFrame with the index of X, or its rows' numbers if they are known."""
+    from dask.dataframe import from_delayed
+    from dask.delayed import delayed
+
+    divisions = X.divisions if getattr(X, "known_divisions", False) else None
+    if lengths := known_lengths(X):
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        parts = list(map(delayed(_numbered), parts, starts))
+        divisions = (*starts, sum(lengths) - 1) if all(lengths) else None
+    return from_delayed(parts, _no_rows(example), divisions, verify_meta=False)
+
+
 def as_collection(answers: Shards, example: Any, X: Any) -> Any:
     """Return answers that are like `example` as Dask collections, with the partitions of X."""
     from dask.array import Array
@@ -82,11 +99,7 @@ def as_collection(answers: Shards, example: Any, X: Any) -> Any:
         return type(example)(as_collection(*pair, X) for pair in zip(parts, example, strict=True))
     graph, keys = answers.tasks("answer")
     if hasattr(example, "iloc"):
-        from dask.dataframe import from_delayed
-
-        return from_delayed(
-            [Delayed(key, graph) for key in keys], _no_rows(example), verify_meta=False
-        )
+        return _as_table([Delayed(key, graph) for key in keys], example, X)
     if not (is_sparse(example) or isinstance(example, np.ndarray)):
         raise TypeError(f"Dask cannot hold a {type(example).__name__}. Set the output to pandas.")
     name, others = f"fastml-{keys[0][0]}", [(size,) for size in example.shape[1:]]

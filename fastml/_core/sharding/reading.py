@@ -88,9 +88,14 @@ def _summarise_targets(y: Any, manner: Manner, weights: np.ndarray, n_rows: int)
 
 def _summarise(raw: Raw, manner: Manner) -> _Summary:
     n_rows = count_rows(raw.X)
-    if not n_rows or not (raw.weights is None or np.any(raw.weights)):
+    if not n_rows:
         return _Summary(n_rows)
     with blaming(raw.number):
+        if not (raw.weights is None or np.any(raw.weights)):
+            # Its classes count all the same.
+            return _Summary(
+                n_rows, targets=_summarise_targets(raw.y, manner, np.zeros(n_rows), n_rows)[0]
+            )
         weights, counts = given_weights(raw.weights, n_rows), dict[int, Any]()
         targets, typical = _summarise_targets(raw.y, manner, weights, n_rows)
         found = _Summary(n_rows, weights.sum() or n_rows, counts=counts, targets=targets)
@@ -205,7 +210,9 @@ def read_sharded(raw: Shards, manner: Manner) -> Sharded:
         raise ValueError(cause if ends[-1] else "X is empty: 0 sample(s) in all its partitions.")
     found = [summaries[k] for k in kept]
     schema = found[0].schema and common_schema({k: summaries[k].schema for k in kept})
-    targets = _common_classes(found) if manner.target == LABELS else {}
+    targets = (
+        _common_classes([own for own in summaries if own.n_rows]) if manner.target == LABELS else {}
+    )
     if manner.target == VALUES:
         if len(shapes := {own.targets for own in found}) > 1:
             raise ValueError("The partitions of y differ in their number of columns.")

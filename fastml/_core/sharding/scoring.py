@@ -44,10 +44,11 @@ def _squares(raw: Raw, model: Any) -> tuple[Any, ...] | None:
         return None
     with blaming(raw.number):
         values = read_value_rows(raw.y, n_rows := count_rows(raw.X))[0]
-        weights, found = (
-            read_weights(raw.weights, n_rows),
-            model.predict(raw.X).reshape(values.shape),
-        )
+        weights, found = read_weights(raw.weights, n_rows), model.predict(raw.X).reshape(n_rows, -1)
+        if found.shape != values.shape:
+            raise ValueError(
+                f"y has {values.shape[1]} targets, but the model has {found.shape[1]}."
+            )
     mean = values[0] + np.average(values - values[0], 0, weights)
     return weights.sum(), mean, weights @ (values - mean) ** 2, weights @ (values - found) ** 2
 
