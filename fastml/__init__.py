@@ -9,6 +9,7 @@ FAMILIES = [
     "ensemble",
     "feature_extraction",
     "impute",
+    "kernel_ridge",
     "linear_model",
     "metrics",
     "mixture",

@@ -68,7 +68,7 @@ def _warm_estimator(kind: Any) -> None:
             (np.float32, 2),
             (np.float32, 3),
         ):
-            rows, y = X.astype(dtype), X[:, 0] % n_classes
+            rows, y = X.astype(dtype), 1 + X[:, 0] % n_classes
             _link(model := kind(**options).fit(rows, y))
             _ask_at_each_size(model, rows)
         if tags.sparse:

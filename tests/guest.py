@@ -20,7 +20,7 @@ def work(kind, n_rows):
     X = np.random.default_rng(0).random((n_rows, 30))
     X = (3 * X).round() if kind.__name__.endswith(("NB", "Encoder")) else 4 * X - 2
     with warnings.catch_warnings(action="ignore"):
-        model = make(kind, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
+        model = make(kind, n_jobs=2).fit(X, 1 + (X[:, 0] > X[:, 1]))
     getattr(model, next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m)))(X)
 
 

@@ -32,6 +32,14 @@ def make(kind, **parameters):
         defaults["max_iter"] = 20
     if "covariance_type" in accepted:
         defaults["n_components"] = 2
+    if "mean_prior" in accepted:
+        defaults["tol"] = 1
+    if "alpha" in accepted and "n_components" in accepted:
+        defaults |= {"n_components": 2, "tol": 1e-3}
+    if "fuzziness" in accepted:
+        defaults |= {"n_clusters": 5, "tol": 1e-4}
+    if accepted.keys() >= {"alpha", "solver", "warm_start", "fit_intercept"}:
+        defaults["tol"] = 1e-9
     if "selection" in accepted:
         defaults |= {"alpha": 0.01} if "alpha" in accepted else {"alphas": 3, "eps": 0.1}
     if "Cs" in accepted:

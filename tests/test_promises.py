@@ -25,8 +25,8 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from fastml._trees.estimator import TreeModel
 from fastml.ensemble._panel import Panel
 
-from . import guest
-from .helpers import blobs, make, public_objects
+from . import guest, helpers
+from .helpers import make, public_objects
 
 ESTIMATORS = [
     kind
@@ -51,6 +51,8 @@ WEIGHT_EXCUSES = {
     "Perceptron": "A weight lengthens one step, where repeats would make several.",
     "KMeans": _SHUFFLED,
     "GaussianMixture": _SHUFFLED,
+    "BayesianGaussianMixture": _SHUFFLED,
+    "FuzzyCMeans": _SHUFFLED,
     "AdaBoostRegressor": _DRAWN,
     "BaggingClassifier": _DRAWN,
     "BaggingRegressor": _DRAWN,
@@ -76,7 +78,16 @@ ADDED = {
     "max_bins": None,
     "voting": "soft",
     "kernel": "flat",
+    "algorithm": "em",
 }
+
+
+def blobs(*shape):
+    """Return rows, and labels from 1, which every loss takes as targets."""
+    rows, labels = helpers.blobs(*shape)
+    return rows, labels + 1
+
+
 X, Y = blobs(300, 7)
 # Whole multiples of 2**-10 survive float32, and a shift by 1.7e9, unrounded.
 X = np.round(X * 1024) / 1024
@@ -91,15 +102,15 @@ DRAWING = named(
     "Bagging", "AdaBoostRegressor", "Stacking", "RidgeCV", "LassoCV", "LogisticRegressionCV"
 )
 # Those that come within `tol` of an optimum, by a path that rounding can change.
-SOLVED = named("SV", "LinearSV", "Logistic", "Lasso", "Elastic")
+SOLVED = named("SV", "LinearSV", "Logistic", "Lasso", "Elastic", "Poisson", "Gamma", "OrdinalLog")
 # Their penalty covers the intercept, or their features are counts: see their own tests.
-PENALISED = named("LinearSV")
+PENALISED = named("LinearSV", "KernelRidge")
 # Their steps and starting weights have units.
 STEPPING = named("MLP", "Perceptron")
 # Their grids of penalties have units.
 TUNING = named("RidgeCV", "LogisticRegressionCV")
 # Every value is a category to them.
-ENCODING = named("OneHot", "Ordinal")
+ENCODING = named("OneHot", "OrdinalEnc")
 # Their results have no units.
 SCALING = named("Standard", "MinMax", "Table", "Tfidf")
 SCALING_NAMES = {kind.__name__ for kind in SCALING}
@@ -113,6 +124,8 @@ TAKING_GAPS = (
     + named("GaussianMixture", "Categorical", "Mixed", "Standard", "MinMax", "Table", "Simple")
     + ENCODING
 )
+DENSE += named("Bayesian", "Fuzzy", "Correlation")
+OUR_OWN = named("CategoricalMixture", "Correlation", "Fuzzy", "OrdinalLog")
 # Floors that by default follow the columns' units.
 FLOORS = {"var_smoothing": 1e-9, "reg_covar": 1e-6}
 
@@ -135,6 +148,11 @@ def in_units(kind, x, y):
         "LogisticRegression": {"C": x**-2.0},
         "SVR": {"C": y, "epsilon": 0.1 * y},
         "GaussianMixture": {"reg_covar": 1e-6 * x**2},
+        "BayesianGaussianMixture": {"reg_covar": 1e-6 * x**2},
+        "OrdinalLogisticRegression": {"C": x**-2.0},
+        "GammaRegressor": {"alpha": x**2},
+        "PoissonRegressor": {"alpha": x**2 * y},
+        "TweedieRegressor": {"alpha": x**2},
     }.get(kind.__name__, {})
 
 
@@ -187,7 +205,7 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
-    if kind in named("Mixed", "Table"):
+    if kind in OUR_OWN + named("Mixed", "Table"):
         pytest.skip("scikit-learn has none")
     ours, theirs = (
         {name: p.default for name, p in inspect.signature(k).parameters.items()}
@@ -220,11 +238,15 @@ def test_column_names_follow_the_last_fit_and_edits(kind, X):
 
 # Trees meet ties even here, which scikit-learn breaks by chance: see their own tests.
 # LIBLINEAR does not converge here.
-@besides(OF_TREES, named("LinearSVR", "Mixed", "Table"))
+@besides(OF_TREES, OUR_OWN, named("LinearSVR", "Mixed", "Table"))
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_1_exact_by_default(kind, X):
     options = {name: value for name, value in FLOORS.items() if name in make(kind).get_params()}
-    options |= {"solver": "newton-cholesky"} if kind in named("Logistic") else {}
+    options |= (
+        {"solver": "newton-cholesky"}
+        if kind in named("Logistic", "Poisson", "Gamma", "Tweedie")
+        else {}
+    )
     options |= {"shuffle": False} if kind in named("Perceptron") else {}
     options |= {"batch_size": 100} if kind in named("MLP") else {}
     queries = X if kind in COUNTING else X + 0.01
@@ -245,18 +267,24 @@ def test_2_same_bits_at_any_thread_count(kind, shape):
         assert_same(other, one)
 
 
-@besides(PENALISED, COUNTING, STEPPING, TUNING, named("Simple"))
+@besides(PENALISED, COUNTING, STEPPING, TUNING, named("Simple", "Correlation"))
 @pytest.mark.parametrize(("unit", "origin"), [(1, 1.7e9), (2.0**-30, 0), (2.0**30, 0)])
 def test_3_units_and_origin(kind, unit, origin):
     moved = X * unit + origin
     found = answers(make(kind, **in_units(kind, unit, 1)).fit(moved, Y), moved)
     expected = answers(make(kind, **in_units(kind, 1, 1)).fit(X, Y), X)
     # Fitted values near 1.7e9 are themselves rounded, by 1e-7.
-    least = 1e-12 if kind in named("Gaussian", "Mixed", "Elastic") else 0
+    least = (
+        1e-12
+        if kind
+        in named("Gaussian", "Mixed", "Elastic", "Bayesian", "Poisson", "Gamma", "OrdinalLog")
+        else 0
+    )
     assert_same(found, expected, rtol=1e-6 if origin else least, unit=unit)
 
 
-@besides(PENALISED, COUNTING, STEPPING, BY_COLUMN)
+# A filter keeps the column, and a Wishart prior counts it.
+@besides(PENALISED, COUNTING, STEPPING, BY_COLUMN, named("Correlation", "Bayesian"))
 def test_3_a_huge_constant_column_changes_nothing(kind):
     wider = np.c_[X, np.full(len(X), 1e18)]
     # Any further column changes which ones a seed draws.
@@ -269,7 +297,7 @@ def test_3_a_huge_constant_column_changes_nothing(kind):
 @besides(
     PENALISED,
     STEPPING,
-    named("LassoCV"),
+    named("LassoCV", "Poisson", "Gamma"),
     [kind for kind in ESTIMATORS if not is_regressor(make(kind))],
 )
 def test_3_units_and_origin_of_targets(kind):
@@ -379,7 +407,9 @@ def test_5_float32_stays_float32(kind, X):
     arrays = [a for a in model.__getstate__().values() if isinstance(a, np.ndarray)]
     kept = {a.dtype.name for a in arrays if a.shape[1:] == X.shape[1:]}
     has_none = kind in OF_TREES + named("MLP") or (is_regressor(model) and hasattr(model, "coef_"))
-    assert kept == (set() if has_none else {"float32"}) or kind in PENALISED + COUNTING + BY_COLUMN
+    assert kept == (
+        set() if has_none else {"float32"}
+    ) or kind in PENALISED + COUNTING + BY_COLUMN + named("Correlation", "OrdinalLog")
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
@@ -396,7 +426,7 @@ def test_5_sparse_stays_sparse(kind):
     options |= {"n_components": 2} if kind in named("PCA") else {}
     if kind in named("Bagging"):
         options["estimator"] = make(kind)._template().set_params(max_depth=9)
-    model = make(kind, **options).fit(rows, np.arange(shape[0]) % 2)
+    model = make(kind, **options).fit(rows, 1 + np.arange(shape[0]) % 2)
     assert all(answer.shape[0] == 50 for answer in answers(model, rows[:50]).values())
 
 
@@ -432,7 +462,7 @@ def test_6_bad_input_is_named_and_loses_nothing(kind, X, rows, message):
     if rows.dtype == float and kind in COUNTING:
         rows = suited(kind, rows)
     if "NaN" in message and kind in TAKING_GAPS:
-        n_gaps = np.isnan(rows).sum() * (kind in named("Standard", "MinMax", "Ordinal"))
+        n_gaps = np.isnan(rows).sum() * (kind in named("Standard", "MinMax", "OrdinalEnc"))
         for answer in answers(make(kind).fit(rows, Y), rows).values():
             assert np.count_nonzero(~np.isfinite(answer)) == n_gaps
         return

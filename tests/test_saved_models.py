@@ -32,8 +32,9 @@ from fastml import (
     tree,
 )
 from fastml._core.estimator import FORMAT_VERSION
-from fastml.cluster import KMeans, MeanShift
+from fastml.cluster import FuzzyCMeans, KMeans, MeanShift
 from fastml.feature_extraction import text
+from fastml.kernel_ridge import KernelRidge
 from fastml.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
 from .helpers import public_objects
@@ -89,7 +90,7 @@ def moment_models():
     for family in (linear_model, naive_bayes):
         for name in family.__all__:
             rows = MIXED if name in ("MixedNB", "CategoricalNB") else X
-            model = getattr(family, name)().fit(rows, y)
+            model = getattr(family, name)().fit(rows, y + (name == "GammaRegressor"))
             method = next(
                 m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m)
             )
@@ -102,6 +103,17 @@ def moment_models():
             lambda m: copy.deepcopy(m).partial_fit(X).transform(X),
         ),
         "mixture": (mixture.GaussianMixture(2, random_state=0).fit(X), methodcaller("score", X)),
+        "Bayesian mixture": (
+            mixture.BayesianGaussianMixture(n_components=2, random_state=0).fit(X),
+            methodcaller("score", X),
+        ),
+        "categorical mixture": (
+            mixture.CategoricalMixture(2, random_state=0).fit(MIXED),
+            methodcaller("score", MIXED),
+        ),
+        "fuzzy": (FuzzyCMeans(3, random_state=0).fit(X), methodcaller("predict_proba", X)),
+        "filter": (decomposition.CorrelationFilter(0.1).fit(X), methodcaller("transform", X)),
+        "kernel ridge": (KernelRidge(kernel="rbf").fit(X, y), methodcaller("predict", X)),
     }
 
 

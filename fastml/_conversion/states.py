@@ -28,6 +28,13 @@ def linear_regressor(model: Any) -> dict[str, Any]:
     return {"coef_": _dense(model.coef_).ravel()} if is_sparse(model.coef_) else {}
 
 
+def generalised(model: Any) -> dict[str, Any]:
+    """Of a generalised linear model."""
+    power = {"Poisson": 1, "Gamma": 2}.get(type(model).__name__.removesuffix("Regressor"))
+    is_logarithmic = type(model._base_loss.link).__name__ == "LogLink"
+    return {"_family": (float(power or model.power), is_logarithmic)}
+
+
 def kernel_machine(model: Any) -> dict[str, Any]:
     """Of a support vector classifier or regressor."""
     if callable(model.kernel) or getattr(model, "probability", False) is True:

@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps
+from .._core.blocks import in_steps, map_blocks, split
 from .._core.jit import generic, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import Csr, Rows, as_sparse, entry, entry_range, row_width, row_window
+from .._core.rows import Csr, Rows, as_dense, as_sparse, entry, entry_range, row_width, row_window
 from .._core.threads import checkpoint
 from .kernels import Flat, Kernel, Linear, SingleRbf, lane_type, weigh
 from .sparse import SparsePanel, settle_sparse_row, sparse_panel
 from .tiles import FLOAT_LANES, STRIP_ROWS, float_panels, score_picked_tiles
+
+# Values that a block of queries holds, as points and as sums.
+_BLOCK_VALUES = 2**17
 
 
 class _SparsePack(NamedTuple):
@@ -163,3 +166,31 @@ class Points:
                 self._rule, pack, first, stop, self._rows, picks[step], factors, totals, out
             )
         return out
+
+
+def sums_at(rule: Kernel, queries: Rows, rows: Rows, factors: Rows) -> np.ndarray:
+    """Return `sums_over_rows` at a block of queries, which may be stored otherwise than `rows`."""
+    queries = as_sparse(queries) if isinstance(rows, Csr) else as_dense(queries)
+    return Points(rule, queries, rows).sums_over_rows(factors)
+
+
+def query_blocks(queries: Rows, rows: Rows, n_sums: int, cost: float) -> list[slice]:
+    """Return blocks whose points and sums stay in the cache."""
+    width = n_sums + (0 if isinstance(rows, Csr) else queries.shape[1])
+    return split(queries.shape[0], cost, at_most=max(_BLOCK_VALUES // width, 64), multiple=64)
+
+
+def expand(
+    rule: Kernel, queries: Rows, rows: Rows, factors: Rows, n_jobs: int | None
+) -> np.ndarray:
+    """Return the kernel's values between the queries and the rows, times `factors`."""
+
+    def work(block: slice) -> np.ndarray:
+        return sums_at(rule, row_window(queries, block), rows, factors)[
+            :, : block.stop - block.start
+        ].T
+
+    cost = 20 + rows.shape[0] * value_cost(rule, rows)
+    return np.concatenate(
+        map_blocks(work, query_blocks(queries, rows, factors.shape[1], cost), n_jobs)
+    )

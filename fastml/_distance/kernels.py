@@ -8,7 +8,7 @@ import numpy as np
 from .._core import simd
 from .._core.jit import generic
 from .._core.simd import Vector
-from .metrics import Product, SingleSquares, SquaredEuclidean
+from .metrics import Manhattan, Product, SingleSquares, SquaredEuclidean
 
 Kernel: TypeAlias = Any
 
@@ -18,6 +18,13 @@ class Rbf(NamedTuple):
 
     rate: float
     metric: SquaredEuclidean = SquaredEuclidean()
+
+
+class Laplacian(NamedTuple):
+    """2 ** (-rate * sum |a - b|), by the same body."""
+
+    rate: float
+    metric: Manhattan = Manhattan()
 
 
 class SingleRbf(NamedTuple):
@@ -75,6 +82,25 @@ SINGLE_ERROR = 2e-7
 def rate_of(gamma: float) -> float:
     """Return the `rate` that gives exp(-gamma * |a - b|**2)."""
     return min(gamma / math.log(2), 1e300)
+
+
+def named_kernel(form: dict[str, Any]) -> Kernel:
+    """Return the kernel of a name and its numbers, as models keep them."""
+    name, gamma = form["name"], form["gamma"]
+    if name in ("rbf", "laplacian"):
+        return (Rbf if name == "rbf" else Laplacian)(rate_of(gamma))
+    if name == "poly":
+        return Polynomial(gamma, form["coef0"], form["degree"])
+    return Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else Linear()
+
+
+def check_form(form: Any, names: tuple[str, ...]) -> str:
+    """Check the `State` of what `named_kernel` takes, and return its name."""
+    for number in ("gamma", "coef0"):
+        form.require(math.isfinite(form.get(number, float)), number, "finite")
+    form.require(form.get("gamma") >= 0 and type(form.get("degree")) is int, "the kernel", "sound")
+    form.count("degree")
+    return form.choice("name", names)
 
 
 def lane_type(kernel: Kernel) -> type:

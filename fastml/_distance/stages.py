@@ -19,7 +19,7 @@ from .collectors import NO_OWN_ROW, NOBODY, Found, Nearest, finish
 from .exact import distance, pair_cost
 from .kdsearch import Scratch, locate, search_some
 from .kdtree import KdTree
-from .kernels import Kernel, Rbf, weigh
+from .kernels import Kernel, Laplacian, Rbf, weigh
 from .metrics import Metric, Product, SquaredEuclidean, reach, step
 from .tiles import FLOAT_LANES, STRIP_ROWS, TILE_ROWS, float_panels, score_few
 
@@ -225,6 +225,8 @@ def _expand_tiled(own: TiledExpansion, rows: np.ndarray, space: Any, out: np.nda
 
 
 def _tiled(rule: Kernel, points: np.ndarray) -> Stage | None:
+    if isinstance(rule, Laplacian):
+        return None
     is_distance, (count, width) = isinstance(rule, Rbf), points.shape
     origin = points.mean(axis=0, dtype=float) if is_distance else np.zeros(width)
     lifted = _lifted(points, origin, is_distance)

@@ -194,6 +194,9 @@ class KMeans(
             raise ValueError(f"init has values too large for X's type, {rows.dtype}.")
         return centres.astype(rows.dtype)
 
+    def _new_run(self, tallies: Any, centres: np.ndarray) -> Any:
+        return Lloyd(tallies, centres)
+
     def _converge(
         self, run: Lloyd, schema: Schema, progress: Progress, count_step: Callable[[], Any]
     ) -> _Outcome:
@@ -251,9 +254,11 @@ class KMeans(
                         if is_drawn
                         else self._given_centres(X, rows, random)
                     )
-                    outcome = self._converge(Lloyd(tallies, start), schema, progress, count_step)
+                    outcome = self._converge(
+                        run := self._new_run(tallies, start), schema, progress, count_step
+                    )
                 if isinstance(tallies, Whole):
-                    outcome.attributes["labels_"] = tallies.part.labels
+                    outcome.attributes["labels_"] = run.labels()
                 # The same clusters in another order differ only by rounding.
                 if best is None or outcome.inertia < best.inertia * (1 - SLACK):
                     best = outcome
@@ -269,7 +274,9 @@ class KMeans(
 
     def _warn_of_poor_fit(self, has_ended: bool, n_used: int) -> None:
         if not has_ended:
-            message = f"KMeans did not converge in max_iter={self.max_iter} iterations."
+            message = (
+                f"{type(self).__name__} did not converge in max_iter={self.max_iter} iterations."
+            )
             warnings.warn(f"{message} Raise max_iter or tol.", ConvergenceWarning, stacklevel=4)
         if n_used < self.n_clusters:
             warnings.warn(

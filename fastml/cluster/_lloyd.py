@@ -36,6 +36,10 @@ class Lloyd:
         totals = self._tallies.sum(Tally.outcome, self.centres)
         return float(totals[-1]), int(np.count_nonzero(totals[:-1]))
 
+    def labels(self) -> np.ndarray:
+        """Return the labels that `finish` gave, if the points are here."""
+        return self._tallies.part.labels
+
     def _mean_variance(self, weights: np.ndarray) -> float:
         # Counted from a centre, so that a constant column has exactly its own mean.
         anchor = self.centres[weights.argmax()].astype(np.float64)

@@ -7,6 +7,9 @@ import numpy as np
 from .._core.staging import basic
 from .._core.staging.plan import Ask, Plan, finite, only, unless_shared
 from .._distance.stages import closest, distances
+from .._linalg.scoring import SCORES
+from .._linalg.stages import scored
+from ._memberships import Fuzzy
 
 _FEW_VALUES = 2**13
 
@@ -28,9 +31,17 @@ def _plan_means(model: Any, ask: Ask) -> Plan:
     return _plan(model, ask, np.int32)
 
 
+def _plan_fuzzy(model: Any, ask: Ask) -> Plan:
+    if ask.method != "predict_proba":
+        return _plan_means(model, ask)
+    own = Fuzzy.of(finite(model.cluster_centers_, "cluster_centers_"), model.fuzziness)
+    steps = basic.checked(len(own.origin)), scored(own, SCORES, 10 + 0.1 * own.means.size)
+    return Plan(len(own.origin), steps, sources=(model.cluster_centers_,))
+
+
 def _plan_modes(model: Any, ask: Ask) -> Plan:
     only(ask, "predict")
     return _plan(model, ask, np.intp)
 
 
-PLANS = {"KMeans": _plan_means, "MeanShift": _plan_modes}
+PLANS = {"FuzzyCMeans": _plan_fuzzy, "KMeans": _plan_means, "MeanShift": _plan_modes}

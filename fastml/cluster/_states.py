@@ -7,4 +7,4 @@ def _check(state: State) -> None:
     state.require(len(state.numbers("cluster_centers_", "k d")), "cluster_centers_", "not empty")
 
 
-CHECKS = {"KMeans": _check, "MeanShift": _check}
+CHECKS = dict.fromkeys(["FuzzyCMeans", "KMeans", "MeanShift"], _check)

@@ -49,7 +49,7 @@ class Tally:
     def __init__(
         self, points: Points, weights: np.ndarray, n_jobs: int | None, number: int = 0
     ) -> None:
-        self.points, self.weights, self.number, self._n_jobs = points, weights, number, n_jobs
+        self.points, self.weights, self.number, self.n_jobs = points, weights, number, n_jobs
         self._centres: Any = None
         self._has_exiles = False
 
@@ -84,16 +84,16 @@ class Tally:
     def outcome(self, centres: np.ndarray) -> np.ndarray:
         """Return the weight of each cluster, and last the inertia."""
         weights = self.sums(centres).values[:, -1]
-        return np.append(weights, inertia(self._screen, self.labels, self.weights, self._n_jobs))
+        return np.append(weights, inertia(self._screen, self.labels, self.weights, self.n_jobs))
 
     def inertia_about(self, point: np.ndarray) -> float:
         """Return the weighted sum of the squared distances from one point."""
         labels = np.zeros(len(self.weights), np.int32)
-        return inertia(self.points.against(point[None]), labels, self.weights, self._n_jobs)
+        return inertia(self.points.against(point[None]), labels, self.weights, self.n_jobs)
 
     def _squared(self, centres: np.ndarray) -> np.ndarray:
         self.sums(centres)
-        return squared_distances(self._screen, self.labels, self._n_jobs) * (self.weights > 0)
+        return squared_distances(self._screen, self.labels, self.n_jobs) * (self.weights > 0)
 
     def _copies(self, row: Rows, among: np.ndarray) -> np.ndarray:
         return among[pairwise(Chebyshev(), take(self.points.rows, among), row, 1)[:, 0] == 0]
@@ -144,7 +144,7 @@ class Tally:
             is_drained |= absorb(buffers[1], self._sums, self._peaks)
             self._spare_buffers.append(buffers)
 
-        merge_blocks(block_changes, self._blocks, merge, self._n_jobs)
+        merge_blocks(block_changes, self._blocks, merge, self.n_jobs)
         if is_drained and not afresh:
             self._update_sums(relabel=False, afresh=True)
 

@@ -1,11 +1,11 @@
-"""How a fitted PCA answers, as stages."""
+"""How a fitted PCA or filter answers, as stages."""
 
 from typing import Any
 
 import numpy as np
 
 from .._core.staging import basic
-from .._core.staging.plan import Ask, Plan, finite, only, unless_shared
+from .._core.staging.plan import Ask, Plan, UnsupportedError, finite, only, unless_shared
 from .._linalg.stages import linear
 
 
@@ -26,4 +26,12 @@ def _plan(model: Any, ask: Ask) -> Plan:
     return Plan(width, steps, ask.result_type(fitted), sources=sources)
 
 
-PLANS = {"PCA": _plan}
+def _plan_filter(model: Any, ask: Ask) -> Plan:
+    only(ask, "transform")
+    if not len(kept := np.flatnonzero(model.support_)):
+        raise UnsupportedError("it keeps no column")
+    steps = basic.checked(width := len(model.support_)), basic.picked(kept, width)
+    return Plan(width, steps, ask.result_type(), sources=(model.support_,))
+
+
+PLANS = {"CorrelationFilter": _plan_filter, "PCA": _plan}

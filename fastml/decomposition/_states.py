@@ -1,4 +1,4 @@
-"""What a saved PCA must hold."""
+"""What a saved PCA or filter must hold."""
 
 import numpy as np
 
@@ -17,4 +17,8 @@ def _check(state: State) -> None:
         state.require(all(np.isfinite(own).all() for own in arrays), "_seen", "finite")
 
 
-CHECKS = {"PCA": _check}
+def _check_filter(state: State) -> None:
+    state.array("support_", "d", types=(np.bool_,))
+
+
+CHECKS = {"CorrelationFilter": _check_filter, "PCA": _check}

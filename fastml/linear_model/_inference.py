@@ -20,6 +20,10 @@ from ._summary import Summary
 
 _UNBOUNDED = "Some classes can be told apart perfectly, so their weights are unbounded."
 _ROBUST = "HC0", "HC1", "HC2", "HC3"
+_DEVIANCES = (
+    "    Null deviance: {null_deviance:.6g} on {df_null:.10g} degrees of freedom",
+    "Residual deviance: {deviance:.6g} on {df_residual:.10g} degrees of freedom",
+)
 
 
 class _Design:
@@ -184,14 +188,63 @@ def logistic_summary(
         "df_residual": n - size,
         "aic": float(deviance + 2 * size),
     }
-    footer = [
-        "    Null deviance: {null_deviance:.6g} on {df_null:.10g} degrees of freedom",
-        "Residual deviance: {deviance:.6g} on {df_residual:.10g} degrees of freedom",
-        "AIC: {aic:.6g}",
-    ]
+    footer = [*_DEVIANCES, "AIC: {aic:.6g}"]
     footer, names = [line.format(**found) for line in footer] + _note(robust), design.names
     if k > 1:
         names = [f"{label}: {name}" for label in model.classes_[1:] for name in names]
         estimates = estimates[1:] - estimates[0]
     deviations = np.sqrt(((back @ inner) * back).sum(axis=1))
     return Summary(names, estimates.ravel(), deviations, None, level, found, footer)
+
+
+def generalised_summary(
+    model: Any, rule: Any, rows: Rows, y: np.ndarray, sample_weight: Any, robust: Any, level: float
+) -> Summary:
+    """Return the summary of a fit with a `Tweedie` loss, from the expected information."""
+    if robust is not None:
+        check_choice("robust", robust, _ROBUST[:1], " or None")
+    level, weights = check_fraction("level", level), read_weights(sample_weight, len(y))
+    design, mean = _Design(model, rows, weights), np.average(y, weights=weights)
+    means = np.where(weights > 0, rule.means(design.scores(model)[:, 0]), 1)
+    if not (deviance := rule.deviance(y, means, weights)) < np.inf:
+        _check_same_data(1, 0)
+    bends, size = weights * rule.information(means), len(design.back)
+    errors = (y - means) / (means if rule.is_logarithmic else 1)
+    pulls, freedom = rule.information(means) * errors, design.total - size
+
+    def sums(part: slice, Z: np.ndarray) -> np.ndarray:
+        spread = (Z.T * (weights * pulls**2)[part]) @ Z if robust else np.zeros((size, size))
+        return np.vstack([(Z.T * bends[part]) @ Z, spread, (bends * errors)[part] @ Z])
+
+    information, spread, (forces,) = np.split(design.sum(sums), [size, 2 * size])
+    inner, pearson = np.linalg.inv(information), bends @ errors**2
+    _check_same_data(forces @ inner @ forces, 1e-4 * pearson + 1e-12 * bends.sum())
+    step = inner @ forces
+    if rule.is_logarithmic and design.sum(
+        lambda part, Z: np.array([weights[part] @ (np.abs(Z @ step) > 0.5)])
+    ):
+        raise ValueError("X tells some zeros of y from all other rows, so weights are unbounded.")
+    dispersion = 1.0 if rule.power == 1 else pearson / freedom
+    inner = inner @ spread @ inner if robust else dispersion * inner
+    found = {
+        "dispersion": float(dispersion),
+        "null_deviance": rule.deviance(
+            y, mean if model.fit_intercept else rule.means(0.0), weights
+        ),
+        "df_null": design.total - model.fit_intercept,
+        "deviance": deviance,
+        "df_residual": freedom,
+        "pearson_chi2": float(pearson),
+    }
+    footer = [line.format(**found) for line in ("Dispersion: {dispersion:.6g}", *_DEVIANCES)]
+    deviations = np.sqrt(((design.back @ inner) * design.back).sum(axis=1))
+    tested = None if rule.power == 1 else freedom
+    return Summary(
+        design.names,
+        design.estimates(model)[0],
+        deviations,
+        tested,
+        level,
+        found,
+        footer + _note(robust),
+    )

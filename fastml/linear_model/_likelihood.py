@@ -1,10 +1,11 @@
-"""The logistic loss, with its forces and curvature.
+"""The logistic loss, with its forces and curvature. Other losses replace a few of its parts.
 
 Parameters have a row for each class, or of two classes for the second: its weights, and last
 its score at the origin. The caller holds BLAS to one thread.
 """
 
-from typing import Any
+import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,7 @@ from .._linalg.scoring import (
 from .._linalg.sharded import data_of
 from .._linalg.spread import Spread, spread
 from .._linalg.turned import (
+    EVERY,
     SPAN,
     add_products,
     capacity,
@@ -105,39 +107,63 @@ def _add_by_column(
                 )
 
 
+class Odds(NamedTuple):
+    """The logistic loss of so many lines of scores. The default body of `pull`."""
+
+    n_lines: int
+
+
+@generic
+def pull(
+    rule: Odds, codes: np.ndarray, count: int, scores: np.ndarray, totals: np.ndarray,
+    lifts: np.ndarray,
+) -> float:  # fmt: skip
+    """Turn the scores of `count` rows into their forces, and return their loss.
+
+    The last line of `scores` has the rows' weights. `lifts` gain the forces on all but the weights.
+    """
+    # Of two classes, the first has the line after the second's. Then come spare lines.
+    flip, own, chosen = int(rule.n_lines == 1), scores[len(scores) - 1], scores[len(scores) - 2]
+    for r in range(0, whole_spans(count) * flip, SPAN):
+        simd.store(scores, (1, r), simd.broadcast(0.0, SPAN))
+    for r in range(count):
+        chosen[r] = scores[simd.natural(codes[r] ^ flip), r]
+    normalise(scores, rule.n_lines + flip, count, False, totals)
+    for r in range(count):
+        scores[simd.natural(codes[r] ^ flip), r] -= 1
+    losses = simd.broadcast(0.0, SPAN)
+    for r in range(0, whole_spans(count), SPAN):
+        gaps = simd.load(totals, r, SPAN) - simd.load(chosen, r, SPAN)
+        losses = simd.fma(gaps, simd.load(own, r, SPAN), losses)
+    for k in range(rule.n_lines):
+        sums = simd.broadcast(0.0, SPAN)
+        for r in range(0, whole_spans(count), SPAN):
+            values = simd.load(scores, (k, r), SPAN) * simd.load(own, r, SPAN) * -1.0
+            simd.store(scores, (k, r), values)
+            sums = sums + values
+        lifts[k] += simd.lane_sum(sums)
+    return simd.lane_sum(losses)
+
+
 @kernel
 def _evaluate(
-    model: Model, rows: Rows, codes: np.ndarray, weights: np.ndarray, space: Workspace,
+    model: Model, rule: Any, rows: Rows, codes: np.ndarray, weights: np.ndarray, space: Workspace,
     pulls: np.ndarray, forces: np.ndarray, lifts: np.ndarray,
 ) -> float:  # fmt: skip
-    scores, n_lines, loss = space.scores, len(model.offsets), 0.0
-    # Of two classes, the first has the line after the second's. Then come spare lines.
-    flip, own, chosen = int(n_lines == 1), scores[len(scores) - 1], scores[len(scores) - 2]
+    scores, loss = space.scores, 0.0
     for start in range(0, len(codes), capacity(scores)):
         count = simd.minimum(len(codes) - start, capacity(scores))
         fill_scores(model, rows, start, count, space)
-        for r in range(0, whole_spans(count) * flip, SPAN):
-            simd.store(scores, (1, r), simd.broadcast(0.0, SPAN))
-        for r in range(count):
-            chosen[r] = scores[simd.natural(codes[simd.natural(start + r)] ^ flip), r]
-        fill_weights(weights, codes[:0], start, count, own)
-        normalise(scores, n_lines + flip, count, False, space.totals)
-        for r in range(count):
-            scores[simd.natural(codes[simd.natural(start + r)] ^ flip), r] -= 1
-        losses = simd.broadcast(0.0, SPAN)
-        for r in range(0, whole_spans(count), SPAN):
-            gaps = simd.load(space.totals, r, SPAN) - simd.load(chosen, r, SPAN)
-            losses = simd.fma(gaps, simd.load(own, r, SPAN), losses)
-        loss += simd.lane_sum(losses)
-        for k in range(n_lines):
-            sums = simd.broadcast(0.0, SPAN)
-            for r in range(0, whole_spans(count), SPAN):
-                values = simd.load(scores, (k, r), SPAN) * simd.load(own, r, SPAN) * -1.0
-                simd.store(scores, (k, r), values)
-                sums = sums + values
-            lifts[k] += simd.lane_sum(sums)
+        fill_weights(weights, EVERY, start, count, scores[len(scores) - 1])
+        loss += pull(rule, codes[start:], count, scores, space.totals, lifts)
         _add_forces(model, rows, start, count, space, pulls, forces)
     return loss
+
+
+def logistic_bends(margins: np.ndarray) -> np.ndarray:
+    """Return the curvature of log(1 + exp(margin))."""
+    odds = np.exp(-np.minimum(np.abs(margins), 200))
+    return odds / (1 + odds) ** 2
 
 
 class Likelihood:
@@ -150,7 +176,6 @@ class Likelihood:
         self, rows: Rows, codes: np.ndarray, weights: np.ndarray, n_classes: int,
         has_intercept: bool, n_jobs: int | None, origin: np.ndarray | None = None,
     ) -> None:  # fmt: skip
-        self.rows, self.codes, self.weights = rows, frozen(codes), frozen(weights)
         self.n_classes, self.has_intercept, self.n_jobs = n_classes, has_intercept, n_jobs
         self.shape = 1 if n_classes == 2 else n_classes, rows.shape[1] + 1
         # Only a turned block can take sparse rows less an origin.
@@ -161,6 +186,10 @@ class Likelihood:
         self.origin = origin
         self._is_turned &= not isinstance(rows, Csr) or bool(origin.any())
         self.cost = scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
+        self._hold(rows, codes, weights)
+
+    def _hold(self, rows: Rows, codes: np.ndarray, weights: np.ndarray) -> None:
+        self.rows, self.codes, self.weights = rows, frozen(codes), frozen(weights)
         self._blocks = split(
             len(codes), self.cost, at_least=int(8 * self.shape[1] / row_width(rows))
         )
@@ -175,8 +204,19 @@ class Likelihood:
         if not is_mapped(self.rows):
             return self.part(picks, weights)
         rows = (self.rows if isinstance(self.rows, Stored) else Stored(self.rows)).every(stride)
-        terms = self.n_classes, self.has_intercept, self.n_jobs, self.origin
-        return Likelihood(rows, self.codes[picks], weights, *terms)
+        return self._of(rows, picks, weights)
+
+    def _of(self, rows: Rows, picks: np.ndarray, weights: np.ndarray) -> "Likelihood":
+        (part := copy.copy(self))._hold(rows, self.codes[picks], weights)
+        return part
+
+    def prior(self) -> np.ndarray:
+        """Return the best parameters that have no weights."""
+        totals, parameters = self.class_totals(), np.zeros(self.shape)
+        # A fold may lack a class.
+        logs = np.log(np.where(totals > 0, totals, 1e-9 * totals.sum())) * self.has_intercept
+        parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
+        return parameters
 
     def class_totals(self) -> np.ndarray:
         """Return the weight of each class."""
@@ -184,40 +224,55 @@ class Likelihood:
 
     def part(self, picks: np.ndarray, weights: np.ndarray) -> "Likelihood":
         """Return a copy of some rows, with the same origin and other weights."""
-        terms = self.n_classes, self.has_intercept, self.n_jobs, self.origin
-        return Likelihood(take(self.rows, picks), self.codes[picks], weights, *terms)
+        return self._of(take(self.rows, picks), picks, weights)
+
+    def _rule(self, parameters: np.ndarray) -> Any:
+        """Return what `pull` takes."""
+        return Odds(len(parameters))
 
     def _model(self, parameters: np.ndarray) -> Model:
         kind: Any = Linear if self._is_turned else RowWise if len(parameters) == 1 else ByColumn
-        weights = parameters[:, :-1].T if kind is ByColumn else parameters[:, :-1]
-        return kind(*map(frozen, (parameters[:, -1].copy(), self.origin, weights.copy())))
+        weights, offsets = parameters[:, : len(self.origin)], parameters[:, len(self.origin)]
+        weights = weights.T if kind is ByColumn else weights
+        return kind(*map(frozen, (offsets.copy(), self.origin, weights.copy())))
 
     def scores(self, parameters: np.ndarray) -> np.ndarray:
         return score(self._model(parameters), self.rows, SCORES, self.n_jobs)
 
     def evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss, and minus its gradient."""
-        model, k = self._model(parameters), len(parameters)
+        model, rule, k = self._model(parameters), self._rule(parameters), len(parameters)
+        size, width = model.weights.size, len(self.origin)
 
         def work(part: slice) -> np.ndarray:
             space = self._spaces.of(model, part, len(self._blocks))
             out = np.zeros(parameters.size + 1)
             pulls = np.empty((capacity(space.scores), k))
-            sums = out[: -k - 1].reshape(model.weights.shape), out[-k - 1 : -1]
+            sums = out[:size].reshape(model.weights.shape), out[size:-1]
             for step, own in windows(self.rows, part, self.cost):
                 out[-1] += _evaluate(
-                    model, own, self.codes[step], self.weights[step], space, pulls, *sums
+                    model, rule, own, self.codes[step], self.weights[step], space, pulls, *sums
                 )
             return out
 
         total = sum_blocks(work, self._blocks, self.n_jobs)
-        forces, slopes = np.empty(self.shape), total[: -k - 1].reshape(model.weights.shape)
-        forces[:, :-1] = slopes.T if isinstance(model, ByColumn) else slopes
-        forces[:, -1] = total[-k - 1 : -1] * self.has_intercept
+        forces, slopes = np.empty(self.shape), total[:size].reshape(model.weights.shape)
+        forces[:, :width] = slopes.T if isinstance(model, ByColumn) else slopes
+        forces[:, width:] = total[size:-1].reshape(k, -1) * self.has_intercept
         return float(total[-1]), forces
 
     def _weighed(self, values: np.ndarray, part: slice = slice(None)) -> np.ndarray:
         return values * self.weights[part] if len(self.weights) else values
+
+    def _bends(self, parameters: np.ndarray, model: Model, rows: Rows, y: np.ndarray) -> np.ndarray:
+        if len(parameters) == 1:
+            return logistic_bends(score(model, rows, SCORES, 1)[:, 0])
+        shares = score(model, rows, SHARES, 1)
+        return np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16) / (self.n_classes - 1)
+
+    def completed(self, inverse: Any, parameters: np.ndarray) -> Any:
+        """Return an inverse of all parameters' curvature, given one of the weights and offsets."""
+        return inverse
 
     def bends(self, parameters: np.ndarray) -> np.ndarray:
         """Return each row's curvature, on average over the directions among classes."""
@@ -225,13 +280,9 @@ class Likelihood:
 
         def work(part: slice) -> None:
             for step, own in windows(self.rows, part, _BENT_COST * len(parameters)):
-                if len(parameters) == 1:
-                    odds = np.exp(-np.minimum(np.abs(score(model, own, SCORES, 1)[:, 0]), 200))
-                    out[step] = self._weighed(odds / (1 + odds) ** 2, step)
-                else:
-                    shares = score(model, own, SHARES, 1)
-                    spreads = np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16)
-                    out[step] = self._weighed(spreads / (self.n_classes - 1), step)
+                out[step] = self._weighed(
+                    self._bends(parameters, model, own, self.codes[step]), step
+                )
 
         map_blocks(work, self._blocks, self.n_jobs)
         return out

@@ -1,4 +1,4 @@
-"""Logistic regression with an L2 penalty or none.
+"""A `Likelihood` with an L2 penalty or none.
 
 Quasi-Newton steps (Nocedal, 1980) start from a curvature that is cheap beside the passes they
 save: the Hessian, of a sample if there are many rows; for many parameters, one block for all
@@ -38,15 +38,6 @@ class Solution(NamedTuple):
     trouble: str | None
 
 
-def prior_parameters(likelihood: Likelihood) -> np.ndarray:
-    """Return the best parameters that have no weights."""
-    totals, parameters = likelihood.class_totals(), np.zeros(likelihood.shape)
-    # A fold may lack a class.
-    logs = np.log(np.where(totals > 0, totals, 1e-9 * totals.sum())) * likelihood.has_intercept
-    parameters[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
-    return parameters
-
-
 def _weighed_start(part: Likelihood, ridge: float) -> tuple[Any, float]:
     weight = part.class_totals().sum()
     return weight * _head_start(part, ridge) if weight else 0, weight
@@ -57,7 +48,7 @@ def _head_start(whole: Likelihood, ridge: float) -> np.ndarray:
     if isinstance(whole, ShardedLikelihood):
         total, weight = whole.rows.shards.reduce(_weighed_start, add_pairs, ridge)
         return total / weight
-    prior = prior_parameters(whole)
+    prior = whole.prior()
     if (stride := len(whole.codes) // max(_ROWS_PER_PARAMETER * prior.size, _FEWEST_ROWS)) < 4:
         return prior
     part, other = whole.sample(min(stride, 32) | 1), whole.sample((min(stride, 32) | 1) + 2)
@@ -80,7 +71,7 @@ class Smooth:
     ) -> None:
         self._likelihood, self._ridge, self._max_iter = likelihood, ridge, max_iter
         (k, width), n_rows, self._tol = likelihood.shape, likelihood.rows.shape[0], max(tol, 1e-7)
-        self._ridges = np.append(np.full(width - 1, ridge), 0)
+        self._ridges = np.where(np.arange(width) < len(likelihood.origin), ridge, 0.0)
         self._is_narrow = is_narrow(likelihood.rows)
         # With few rows, passes are so cheap that a large Hessian does not repay its cost.
         most = min(max(n_rows // 10, _ALWAYS_IN_HESSIAN), MOST_IN_HESSIAN)
@@ -101,7 +92,7 @@ class Smooth:
             # Parts that are unlike each other agree on nothing useful.
             totals = likelihood.class_totals()
             if not self._objective < -totals @ np.log(totals / totals.sum()):
-                self._parameters = prior_parameters(likelihood)
+                self._parameters = likelihood.prior()
                 self._objective, self._forces = self._measure(self._parameters)
 
     def _measure(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -114,9 +105,13 @@ class Smooth:
             )
         return loss, forces
 
+    def _complete(self, make: Any) -> Inverse:
+        inverse = make(self._likelihood, self._parameters, self._ridge)
+        return self._likelihood.completed(inverse, self._parameters)
+
     def _renew(self) -> Inverse:
         if not self._is_narrow:
-            return diagonal_inverse(self._likelihood, self._parameters, self._ridge)
+            return self._complete(diagonal_inverse)
         part = self._likelihood.sample(self._stride | 1)
         if self._is_single:
             matrix = part.shared_curvature(self._parameters, np.float32)
@@ -130,8 +125,8 @@ class Smooth:
             return self._renew()
         width = len(self._ridges)
         if not is_clear(matrix[:width, :width] + np.diag(self._ridges), 1e-5):
-            self._is_exact &= len(self._parameters) == 1
-            return careful_inverse(self._likelihood, self._parameters, self._ridge)
+            self._is_exact &= self._parameters.size == len(self._likelihood.origin) + 1
+            return self._complete(careful_inverse)
         return inverse_of(matrix, np.resize(self._ridges, len(matrix)))
 
     def _direction(self, inverse: Inverse) -> np.ndarray:

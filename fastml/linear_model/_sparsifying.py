@@ -14,7 +14,7 @@ from .._linalg.products import combine_rows
 from .._linalg.proximal import Penalty, columns_of, minimise_on_columns, minimise_on_matrix
 from ._likelihood import Likelihood
 from ._sharded import ShardedLikelihood
-from ._smooth import MOST_IN_HESSIAN, Solution, prior_parameters
+from ._smooth import MOST_IN_HESSIAN, Solution
 
 _LENGTHS = 0.5 ** np.arange(40)
 _CYCLES, _FIRST_SET = 10, 200
@@ -28,7 +28,7 @@ class Sparsifying:
         max_iter: int,
     ) -> None:  # fmt: skip
         self._likelihood, self._tol, self._max_iter = likelihood, max(tol, 1e-7), max_iter
-        self._parameters = prior_parameters(likelihood) if start is None else start
+        self._parameters = likelihood.prior() if start is None else start
         is_weight = np.append(np.ones(likelihood.shape[1] - 1), 0)
         self._penalty = Penalty(l1 * is_weight, l2 * is_weight, False)
         self._n_iter, self._has_converged = 0, False

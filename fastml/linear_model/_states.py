@@ -1,6 +1,23 @@
 """What saved linear models must hold."""
 
+from .._core.inspection import State
 from .._linalg.hyperplanes import check_classifier, check_regressor
-from ._plans import PLANS, REGRESSORS
+from ._plans import GENERALISED, PLANS, REGRESSORS
+
+
+def _check_generalised(state: State) -> None:
+    state.numbers("coef_", "d")
+    state.numbers("intercept_", "")
+    family = state.within("_family", tuple, "2")
+    family.require(abs(family.get(0, float)) <= 20, "the power", "from -20 to 20")
+    family.get(1, bool)
+
+
+def _check_ordinal(state: State) -> None:
+    state.numbers("coef_", "d")
+    state.numbers("thresholds_", str(state.classes(at_least=2) - 1))
+
 
 CHECKS = {name: check_regressor if name in REGRESSORS else check_classifier for name in PLANS}
+CHECKS |= dict.fromkeys(GENERALISED, _check_generalised)
+CHECKS["OrdinalLogisticRegression"] = _check_ordinal

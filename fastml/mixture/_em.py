@@ -1,19 +1,29 @@
-"""Expectation-maximisation (Dempster, Laird and Rubin, 1977), for any model."""
+"""Expectation-maximisation (Dempster, Laird and Rubin, 1977), for any model and kind of step."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.progress import Progress
 
 
-class Model(Protocol):
-    def expect(self, parameters: Any) -> tuple[Any, float]:
-        """Return the expected statistics, and the mean log-likelihood."""
+class Step:
+    """Plain EM, for one run, which may end only when it `is_ready`.
 
-    def maximise(self, statistics: Any) -> Any:
-        """Return the parameters that are best for some statistics."""
+    `model.expect(parameters)` gives the expected statistics and the mean log-likelihood, and
+    `model.maximise(statistics)` the parameters that are best for them.
+    """
+
+    is_ready = True
+
+    def __init__(self, model: Any, random: Any = None) -> None:
+        self.model, self.random = model, random
+
+    def __call__(self, parameters: Any) -> tuple[Any, float]:
+        """Return better parameters, and the bound of those that were given."""
+        statistics, bound = self.model.expect(parameters)
+        return self.model.maximise(statistics), bound
 
 
 class Run(NamedTuple):
@@ -30,7 +40,7 @@ class Run(NamedTuple):
 
 
 def climb(
-    model: Model,
+    step: Step,
     start: Any,
     before: float,
     limits: tuple[float, int],
@@ -42,10 +52,10 @@ def climb(
     (tol, max_iter), run = limits, Run(start, [])
     progress.snapshot = lambda: describe(run)
     while len(run.bounds) < max_iter and not (run.has_converged or run.was_stopped):
-        with progress.subtask("iteration").running() as step:
-            statistics, bound = model.expect(run.parameters)
-            run = Run(model.maximise(statistics), [*run.bounds, bound], abs(bound - before) < tol)
-            step.snapshot, before = progress.snapshot, bound
-        run = run._replace(was_stopped=step.should_stop)
+        with progress.subtask("iteration").running() as task:
+            parameters, bound = step(run.parameters)
+            run = Run(parameters, [*run.bounds, bound], step.is_ready and abs(bound - before) < tol)
+            task.snapshot, before = progress.snapshot, bound
+        run = run._replace(was_stopped=task.should_stop)
         count_step()
     return run

@@ -1,46 +1,25 @@
 """The Gaussian mixture estimator."""
 
-import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from sklearn.base import DensityMixin
-from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.exceptions import ConvergenceWarning
 
-from .._core.arrays import as_numbers, is_collection, narrowed
+from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks
-from .._core.estimator import Estimator, check_seed, column_attributes
-from .._core.inputs import Matrix, check_values, read_with_gaps
-from .._core.memory import frozen, require_memory
-from .._core.parameters import (
-    check_choice,
-    check_flag,
-    check_integer,
-    check_jobs,
-    check_real,
-    check_verbosity,
-    refuse,
-)
-from .._core.progress import Progress
-from .._core.rows import dense_only
+from .._core.parameters import check_choice, refuse
+from .._core.schema import Schema
 from .._core.sharding.answering import row_wise
-from .._core.sharding.scoring import scores_of
-from .._core.staging.shortcuts import shortcut
-from .._core.storage import is_mapped
-from .._core.targets import read_weights
-from .._linalg.scoring import BEST, LOG_TOTAL, SHARES, score
-from ._em import Run, climb
-from ._gaps import Posterior, gappy_blocks
+from ._base import Likeliest
+from ._em import Step
+from ._gaps import Posterior
 from ._gaussians import Gaussians
-from ._parameters import KINDS, Parameters, covariance_shape, fitted_parameters, roots_of, squared
+from ._normal import NormalMixture
+from ._parameters import Parameters, covariance_shape, fitted_parameters, roots_of, squared
+from ._steps import STEPS
 
-_STARTS = "kmeans", "k-means++", "random", "random_from_data"
 
-
-class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
+class GaussianMixture(NormalMixture, Likeliest):
     """A mixture of normal distributions, fitted by EM. X may have missing values.
 
     Parameters
@@ -64,6 +43,9 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
     verbose : int, default=0
         Whether to draw a progress bar.
     verbose_interval : unused
+    algorithm : str, default="em"
+        The kind of step: "em", "annealed", "monte_carlo", "overrelaxed", "generalised", "ecm" or
+        "ecme". The manual says what each is for.
     n_jobs : int, default=None
         The number of threads. None is all cores.
 
@@ -82,26 +64,11 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
     [[21.0, 9.0]]
     """
 
-    _fitted_attribute = "means_"
-    n_components: int
-    covariance_type: str
-    tol: float
-    reg_covar: float | None
-    max_iter: int
-    n_init: int
-    init_params: str
     weights_init: Any
     means_init: Any
     precisions_init: Any
-    random_state: Any
-    warm_start: bool
-    verbose: int
-    verbose_interval: int
-    weights_: np.ndarray
-    means_: np.ndarray
-    covariances_: np.ndarray
-    precisions_cholesky_: np.ndarray
-    lower_bound_: float
+    # Pickles from before this parameter lack it.
+    algorithm: str = "em"
 
     def __init__(
         self,
@@ -120,28 +87,14 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         warm_start: bool = False,
         verbose: int = 0,
         verbose_interval: int = 10,
+        algorithm: str = "em",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
-    def _check_parameters(self, n_rows: int, width: int) -> dict[str, np.ndarray]:
+    def _given(self, width: int) -> dict[str, np.ndarray]:
         """Return the fields of `Parameters` that the user gave."""
-        k = check_integer("n_components", self.n_components, 1)
-        kind = check_choice("covariance_type", self.covariance_type, KINDS)
-        check_real("tol", self.tol)
-        check_real("reg_covar", 0 if self.reg_covar is None else self.reg_covar)
-        check_integer("max_iter", self.max_iter, 0)
-        check_integer("n_init", self.n_init, 1)
-        check_choice("init_params", self.init_params, _STARTS)
-        check_flag("warm_start", self.warm_start)
-        check_verbosity(self.verbose)
-        check_integer("verbose_interval", self.verbose_interval, 1)
-        if n_rows < max(k, 2):
-            raise ValueError(
-                f"X needs at least 2 rows, and n_components={k}, but has {n_rows} sample(s)."
-            )
-        n_bytes = 100 * k * width * (width if kind in KINDS[:2] else 1)
-        require_memory(n_bytes, "The covariances", "Use covariance_type='diag'.")
+        k, kind = self.n_components, self.covariance_type
         shapes, given = (
             {"weights": (k,), "means": (k, width), "precisions": covariance_shape(kind, k, width)},
             {},
@@ -163,153 +116,25 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
             given["roots"] = roots_of(kind, given["covariances"])
         return given
 
-    def _start(self, data: Gaussians, given: dict[str, Any], random: Any) -> Parameters:
+    def _read_model(self, X: Any, sample_weight: Any) -> tuple[Gaussians, Schema]:
+        check_choice("algorithm", self.algorithm, STEPS)
+        return self._read_gaussians(X, sample_weight)
+
+    def _start(self, model: Gaussians, random: Any) -> Parameters:
+        given: Any = self._given(len(model.mean))
         if len(given) == 4:
             return Parameters(self.covariance_type, **given)
-        statistics = data.first_statistics(self.init_params, self.n_components, random)
-        return data.maximise(statistics)._replace(**given)
+        statistics = model.first_statistics(self.init_params, self.n_components, random)
+        return model.maximise(statistics)._replace(**given)
 
-    def _read_sample(self, X: Any, sample_weight: Any) -> tuple[Any, Any, Any, bool]:
-        """Return rows that may be `Sharded`, their columns and weights, and if any has gaps."""
-        if is_collection(X):
-            parts = self._read_sharded(X, None, sample_weight, takes_gaps=True)
-            return parts, parts.schema, None, parts.has_gaps
-        check_jobs(self.n_jobs)
-        (rows, schema, _), has_gaps = read_with_gaps(X, "X", self.n_jobs, {}, streams=is_mapped(X))
-        return rows, schema, read_weights(sample_weight, rows.shape[0]), has_gaps
+    def _resume(self, model: Gaussians) -> Parameters:
+        return fitted_parameters(self)
 
-    @with_callbacks
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the components.
+    def _new_step(self, model: Gaussians, random: Any) -> Step:
+        return STEPS[self.algorithm](model, random)
 
-        Parameters
-        ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            NaN is a value that is missing at random.
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), default=None
-            How many times each row counts.
-
-        Returns
-        -------
-        self
-        """
-        rows, schema, weights, has_gaps = self._read_sample(X, sample_weight)
-        random = check_seed(self.random_state)
-        is_warm = self.warm_start is True and self.__sklearn_is_fitted__()
-
-        def describe(run: Run) -> dict[str, Any]:
-            kind, shares, means, covariances, roots = run.parameters
-            arrays = {"weights_": shares, "means_": means, "covariances_": covariances}
-            arrays |= {"precisions_": squared(kind, roots), "precisions_cholesky_": roots}
-            found: dict[str, Any] = {"converged_": run.has_converged, "n_iter_": len(run.bounds)}
-            found |= {"lower_bound_": run.bound, "lower_bounds_": run.bounds}
-            # Shares in float32 would not sum to 1, nor covariances stay definite.
-            return (
-                arrays | found | column_attributes(schema) | {"means_": narrowed(means, rows.dtype)}
-            )
-
-        with serial_blas():
-            given = self._check_parameters(*dense_only(rows, "GaussianMixture").shape)
-            terms = self.covariance_type, self.reg_covar, self.n_jobs
-            data, best, n_runs = (
-                Gaussians(rows, weights, has_gaps, *terms),
-                None,
-                1 if is_warm else self.n_init,
-            )
-            if is_collection(X):
-                data.filled.check(data.sizes)
-            else:
-                check_values(Matrix(data.filled, schema, True), data.sizes, self.n_jobs)
-            if is_warm and self.means_.shape != (self.n_components, schema.width):
-                raise ValueError("warm_start needs the n_components and features of the last fit.")
-            whole = Progress.of_fit(self, n_runs, X, y, sample_weight)
-            with whole.running(), whole.bar(n_runs * self.max_iter) as count_step:
-                for _ in range(n_runs):
-                    start = (
-                        (fitted_parameters(self), self.lower_bound_)
-                        if is_warm
-                        else (self._start(data, given, random), -np.inf)
-                    )
-                    with whole.subtask("run", self.max_iter).running() as progress:
-                        run = climb(
-                            data, *start, (self.tol, self.max_iter), progress, describe, count_step
-                        )
-                    best = run if best is None or run.bound > best.bound else best
-                assert best is not None
-                whole.snapshot = (attributes := describe(best)).copy
-        if self.max_iter and not (best.has_converged or best.was_stopped):
-            message = (
-                f"EM did not converge in max_iter={self.max_iter} iterations. Raise it or tol."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return self._become_fitted(schema, **attributes)
-
-    def _model_width(self) -> int:
-        return np.shape(self.means_)[1]
-
-    def _read_rows(self, X: Any) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Return the rows, and the blocks of those with gaps."""
-        self._check_fitted()
-        rows, has_gaps = self._read_coded(X, {})
-        rows = dense_only(rows, "GaussianMixture")
-        return rows, gappy_blocks(rows, len(self.means_)) if has_gaps else []
-
-    def _answer(self, X: Any, wanted: int) -> np.ndarray:
-        (rows, blocks), model = self._read_rows(X), fitted_parameters(self).densities()
-        out = score(model, frozen(np.nan_to_num(rows)) if blocks else rows, wanted, self.n_jobs)
-
-        def work(picks: np.ndarray) -> None:
-            own = Posterior(model, rows[picks])
-            out[picks] = {BEST: own.logs.argmax(axis=0), SHARES: own.shares.T}.get(
-                wanted, own.totals
-            )
-
-        if blocks:
-            with serial_blas():
-                map_blocks(work, blocks, self.n_jobs)
-        return out
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Fit as `fit` does, and return `predict(X)`."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
-
-    @shortcut
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest component of each row of X."""
-        return self._answer(X, BEST)
-
-    @shortcut
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the components' shares of each row of X."""
-        return self._answer(X, SHARES)
-
-    @row_wise
-    def score_samples(self, X: Any) -> np.ndarray:
-        """Return the log-density of each row of X, or of the values that it has."""
-        return self._answer(X, LOG_TOTAL)
-
-    def _likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        if is_collection(X):
-            scores, totals = scores_of(self, X, None, sample_weight)
-            return float(scores @ totals), float(totals.sum())
-        logs = self.score_samples(X)
-        weights = read_weights(sample_weight, len(logs))
-        return float((weights * logs).sum()), float(weights.sum())
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean of `score_samples`."""
-        total, count = self._likelihood(X, sample_weight)
-        return total / count
-
-    def bic(self, X: Any, sample_weight: Any = None) -> float:
-        """Return the Bayesian information criterion on X. Lower is better."""
-        total, count = self._likelihood(X, sample_weight)
-        return -2 * total + fitted_parameters(self).count_free() * float(np.log(count))
-
-    def aic(self, X: Any, sample_weight: Any = None) -> float:
-        """Return Akaike's information criterion on X. Lower is better."""
-        return -2 * self._likelihood(X, sample_weight)[0] + 2 * fitted_parameters(self).count_free()
+    def _count_free(self) -> int:
+        return fitted_parameters(self).count_free()
 
     @row_wise
     def impute(self, X: Any) -> np.ndarray:
@@ -324,26 +149,3 @@ class GaussianMixture(CallbackSupportMixin, DensityMixin, Estimator):
         with serial_blas():
             map_blocks(work, blocks, self.n_jobs)
         return out
-
-    def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return rows drawn from the mixture, component by component, and their components."""
-        model, random = fitted_parameters(self).densities(), check_seed(self.random_state)
-        counts = random.multinomial(check_integer("n_samples", n_samples, 1), self.weights_)
-        require_memory(24 * n_samples * len(model.origin), "The sample", "Draw fewer rows.")
-        parts = []
-        for count, mean, scales in zip(counts, model.means, model.scales, strict=True):
-            noise = random.standard_normal((count, len(mean)))
-            parts.append(
-                mean
-                + (
-                    noise / scales
-                    if scales.ndim == 1
-                    else solve_triangular(scales, noise.T, lower=True).T
-                )
-            )
-        return np.vstack(parts), np.arange(len(counts)).repeat(counts)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -50,13 +50,14 @@ def _make_offsets(scales: np.ndarray, stride: int, weights: np.ndarray) -> None:
 
 
 class Parameters(NamedTuple):
-    """`roots` are those of the precisions."""
+    """`roots` are those of the precisions. Any `lifts` are added to the components' scores."""
 
     kind: str
     weights: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
     roots: np.ndarray
+    lifts: Any = 0.0
 
     def densities(self) -> Diagonal | Full:
         """Return the model that scores each component's weighted log-density."""
@@ -65,9 +66,17 @@ class Parameters(NamedTuple):
         scales[:] = self.roots.reshape(k, -1) if is_diagonal else self.roots.swapaxes(-1, -2)
         offsets[:] = self.weights
         _make_offsets(scales.reshape(k, -1), 1 if is_diagonal else d + 1, offsets)
+        offsets += self.lifts
         means = np.array(self.means, float, order="C")
         return (Diagonal if is_diagonal else Full)(
             *map(frozen, (offsets, np.zeros(d), means, scales))
+        )
+
+    def deviations(self) -> np.ndarray:
+        """Return each component's standard deviations, in a shape that suits the means."""
+        own = self.covariances
+        return np.sqrt(
+            own.diagonal(0, -2, -1) if self.kind in KINDS[:2] else own.reshape(len(own), -1)
         )
 
     def count_free(self) -> int:

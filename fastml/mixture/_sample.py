@@ -15,7 +15,7 @@ from .._linalg.scoring import Workspaces
 from .._linalg.spread import Spread, spread
 from ._gaps import Posterior, gappy_blocks
 from ._parameters import Parameters
-from ._statistics import expect_complete
+from ._statistics import EXACT, Draws, expect_complete
 
 # The values of a memory map that are sorted by their gaps at one time.
 _PIECE = 2**19
@@ -63,6 +63,7 @@ class Sample:
         self._rows, self.weights, self._fills, self._n_jobs = rows, weights, fills, n_jobs
         self.number, self._spaces = number, Workspaces()
         self._complete, self._blocks = (rows, frozen(weights)), None
+        self._whole: Any = slice(None)
 
     @staticmethod
     def of_part(part: Any, fills: np.ndarray | None) -> "Sample":
@@ -75,24 +76,35 @@ class Sample:
     def columns(self) -> Spread:
         return spread(self.filled(), self.weights, self._n_jobs)
 
-    def expect(self, model: Diagonal | Full) -> np.ndarray:
+    def expect(self, model: Diagonal | Full, n_draws: int = 0, seed: int = 0) -> np.ndarray:
         """Return what `expect_complete` does."""
+        if not n_draws:
+            return self._expect(model, EXACT)
+        marks = np.random.default_rng((seed, self.number)).random(len(self.weights))
+        return self._expect(model, Draws(n_draws, marks))
+
+    def _expect(self, model: Diagonal | Full, draws: Draws) -> np.ndarray:
         rows, weights = self._rows, self.weights
 
         def of_piece(part: slice) -> np.ndarray:
-            return Sample(frozen(rows[part].copy()), weights[part], self._fills, 1).expect(model)
+            piece = Sample(frozen(rows[part].copy()), weights[part], self._fills, 1)
+            return piece._expect(model, draws.of(part))
 
         def of_gappy(picks: np.ndarray) -> np.ndarray:
-            return Posterior(model, rows[picks]).statistics(weights[picks])
+            found = Posterior(model, rows[picks])
+            found.shares = draws.of(picks).shares(found.shares)
+            return found.statistics(weights[picks])
 
         if self._fills is not None and is_mapped(rows):
             pieces = split(len(rows), rows.shape[1], at_most=_PIECE // rows.shape[1] + 1)
             return sum_blocks(of_piece, pieces, self._n_jobs)
         if self._fills is not None and self._blocks is None:
-            is_whole = ~np.isnan(rows).any(axis=1)
+            self._whole = is_whole = ~np.isnan(rows).any(axis=1)
             self._complete = frozen(rows[is_whole]), frozen(weights[is_whole])
             self._blocks = gappy_blocks(rows, len(model.means))  # type: ignore[assignment]
-        total = expect_complete(model, *self._complete, self._n_jobs, self._spaces)
+        total = expect_complete(
+            model, *self._complete, self._n_jobs, self._spaces, draws.of(self._whole)
+        )
         return total + sum_blocks(of_gappy, self._blocks, self._n_jobs) if self._blocks else total
 
     def moments(self, is_full: bool, centres: np.ndarray, sharing: Sharing) -> np.ndarray:
@@ -114,6 +126,11 @@ def by_cluster(means: Any, sample: Sample) -> Iterator[np.ndarray]:
     """Share out the rows as a fitted KMeans does."""
     labels = means.labels_ if hasattr(means, "labels_") else means.predict(sample.filled())
     return (sample.weights * (labels == k) for k in range(means.n_clusters))
+
+
+def undivided(sample: Sample) -> list[np.ndarray]:
+    """Give all the rows to one component."""
+    return [sample.weights]
 
 
 def at_random(count: int, source: Any, sample: Sample) -> Iterator[np.ndarray]:

@@ -11,10 +11,10 @@ from .._core.parameters import check_jobs, refuse
 from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._linalg.scoring import score
+from .._linalg.tables import count_categories
 from ._base import Batch, Chunk
 from ._nominal import Nominal
 from ._scorers import table_scorer
-from ._tables import count_categories
 
 
 def _text_columns(X: Any) -> set[int]:

@@ -13,9 +13,9 @@ from .._core.memory import require_memory
 from .._core.parameters import check_jobs
 from .._core.rows import dense_only
 from .._core.storage import is_mapped
+from .._linalg.tables import tally
 from ._base import Chunk, Smoothed
 from ._scorers import logarithm
-from ._tables import tally
 
 
 def _all_levels(values: list[Any], counts: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.blocks import map_blocks, split
 from .._core.memory import frozen
 from .._linalg.gaussians import Diagonal
-from ._tables import IMPOSSIBLE, Mixed, Tables
+from .._linalg.tables import IMPOSSIBLE, Mixed, Tables
 
 
 def logarithm(values: np.ndarray) -> np.ndarray:

@@ -29,12 +29,13 @@ from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
 from .._core.sparse import is_sparse
 from .._distance import kernels
+from .._distance.kernels import named_kernel
 from .._linalg.moments import is_narrow, pooled_variance
 from ._cache import Cache, Cached
 from ._coefficients import factors_of, hyperplanes
 from ._gram import Computed, Given, Gram
 from ._narrow import Narrow
-from ._predictor import Columns, Expansion, Hyperplanes, Machines, kernel_of, stored_vectors
+from ._predictor import Columns, Expansion, Hyperplanes, Machines, stored_vectors
 from ._smo import Settings, Smo, Solution, Terms, fits_one_block
 
 _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
@@ -52,7 +53,7 @@ class Problem(NamedTuple):
 
 def _choose_rule(form: dict[str, Any], rows: Rows, size: float) -> kernels.Kernel:
     """Return the kernel for coefficients whose norm is at most `size`."""
-    rule, is_single = kernel_of(form), rows.dtype == np.float32 and not isinstance(rows, Csr)
+    rule, is_single = named_kernel(form), rows.dtype == np.float32 and not isinstance(rows, Csr)
     is_single &= 1e-20 < form["gamma"] < 1e20 and size * kernels.SINGLE_ERROR < form["tol"] / 2
     return kernels.SingleRbf(rule.rate) if is_single and form["name"] == "rbf" else rule
 

@@ -12,10 +12,11 @@ from .._core.parameters import check_choice
 from .._core.staging import basic
 from .._core.staging.parking import viewed
 from .._core.staging.plan import Ask, Plan, Stage, UnsupportedError, only
+from .._distance.kernels import named_kernel
 from .._distance.stages import kernel_values
 from .._linalg.hyperplanes import plan_classifier, plan_regressor
 from .._linalg.stages import linear
-from ._predictor import _tally, kernel_of, stored_vectors, with_confidence
+from ._predictor import _tally, stored_vectors, with_confidence
 
 _LANES = 16
 # The general route works on a whole tile row of queries, however few it has.
@@ -84,7 +85,7 @@ def _values(model: Any) -> Plan:
         return start.then(linear(model._weights, model._intercepts))
     if name == "precomputed":
         return start.then(basic.picked(model._support, width), _summed(model))
-    values = kernel_values(kernel_of(model._form), stored_vectors(model))
+    values = kernel_values(named_kernel(model._form), stored_vectors(model))
     return start.then(values, _summed(model), always=_ALWAYS)
 
 

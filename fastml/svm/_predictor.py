@@ -5,27 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.blocks import map_blocks, split
+from .._core.blocks import map_blocks
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, as_dense, as_sparse, make_csr, row_window, to_scipy
-from .._distance import kernels
-from .._distance.kernel_sums import Points, value_cost
+from .._core.rows import Csr, Rows, as_dense, make_csr, row_window, to_scipy
+from .._distance.kernel_sums import query_blocks, sums_at, value_cost
 from .._distance.kernels import Kernel, Rbf, SingleRbf
 from .._linalg.products import linear_scores, product_cost
-
-# Values that a block of queries holds, as points and as sums.
-_BLOCK_VALUES = 2**17
-
-
-def kernel_of(form: dict[str, Any]) -> Kernel:
-    """Return the kernel that a model's `_form` describes."""
-    name, gamma = form["name"], form["gamma"]
-    if name == "rbf":
-        return Rbf(kernels.rate_of(gamma))
-    if name == "poly":
-        return kernels.Polynomial(gamma, form["coef0"], form["degree"])
-    return kernels.Sigmoid(gamma, form["coef0"]) if name == "sigmoid" else kernels.Linear()
 
 
 def stored_vectors(model: Any) -> Rows:
@@ -50,8 +36,7 @@ class Expansion(NamedTuple):
         rule, vectors = self.rule, self.vectors
         if isinstance(rule, SingleRbf) and queries.dtype != np.float32:
             rule = Rbf(rule.rate)
-        queries = as_sparse(queries) if isinstance(vectors, Csr) else as_dense(queries)
-        return Points(rule, queries, vectors).sums_over_rows(self.factors)
+        return sums_at(rule, queries, vectors, self.factors)
 
 
 class Hyperplanes(NamedTuple):
@@ -107,10 +92,8 @@ class Machines(NamedTuple):
     intercepts: np.ndarray
 
     def _map(self, finish: Callable[[np.ndarray, int], Any], rows: Rows, n_jobs: Any) -> np.ndarray:
-        is_sparse = isinstance(getattr(self.model, "vectors", rows), Csr)
-        width = len(self.intercepts) + (0 if is_sparse else rows.shape[1])
-        most = max(_BLOCK_VALUES // width, 64)
-        blocks = split(rows.shape[0], self.model.cost(rows), at_most=most, multiple=64)
+        vectors, cost = getattr(self.model, "vectors", rows), self.model.cost(rows)
+        blocks = query_blocks(rows, vectors, len(self.intercepts), cost)
 
         def work(block: slice) -> np.ndarray:
             return finish(self.model.sums(row_window(rows, block)), block.stop - block.start)

@@ -5,16 +5,14 @@ import math
 import numpy as np
 
 from .._core.inspection import State
+from .._distance.kernels import check_form
 from .._linalg.hyperplanes import check_classifier, check_regressor
 
 
 def _check_machines(state: State, n_groups: int) -> None:
     form, shape = state.within("_form"), state.within("shape_fit_", tuple, "2")
-    name = form.choice("name", ("linear", "poly", "rbf", "sigmoid", "precomputed"))
-    for number in ("gamma", "coef0", "tol"):
-        form.require(math.isfinite(form.get(number, float)), number, "finite")
-    form.require(form.get("gamma") >= 0 and type(form.get("degree")) is int, "the kernel", "sound")
-    form.count("degree")
+    name = check_form(form, ("linear", "poly", "rbf", "sigmoid", "precomputed"))
+    form.require(math.isfinite(form.get("tol", float)), "tol", "finite")
     state.set_size("d", width := shape.count(1, 1, 2**31 - 1))
     stop = width if name == "precomputed" else shape.count(0)
     n_vectors = len(state.indices("_support", "vectors", stop, (np.int32,)))

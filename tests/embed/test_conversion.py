@@ -44,7 +44,7 @@ def plain(name):
         return kind([("a", member(max_depth=2)), ("b", "drop"), ("c", member())]), X, Y
     rows = np.abs(X).round() if family in ("naive_bayes", "preprocessing") else X
     options = {"max_iter": 9} if own.startswith(("MLP", "Hist")) else {}
-    return kind(**options), rows, X[:, :2] if own.startswith("MultiTask") else Y
+    return kind(**options), rows, X[:, :2] if own.startswith("MultiTask") else Y + 1
 
 
 def table_steps(**options):
@@ -154,7 +154,7 @@ def test_what_cannot_be_converted_is_named():
     for model, message in [
         (make_pipeline(preprocessing.Normalizer(), svm.SVR()), "'normalizer'.* Normalizer"),
         (linear_model.SGDClassifier("log_loss"), "probabilities"),
-        (linear_model.PoissonRegressor(), "PoissonRegressor"),
+        (linear_model.RANSACRegressor(), "RANSACRegressor"),
         (ensemble.GradientBoostingRegressor(init=svm.SVR(), **FEW), "init"),
         (Own(), "Own"),
     ]:

@@ -16,6 +16,7 @@ from fastml import (
     decomposition,
     ensemble,
     impute,
+    kernel_ridge,
     linear_model,
     mixture,
     naive_bayes,
@@ -98,6 +99,11 @@ def _variants():
     yield ensemble.HistGradientBoostingRegressor("poisson", max_iter=5), GAPPY, Y
     yield ensemble.VotingClassifier(_MIXED, voting="soft", weights=[1, 3, 9]), X, LABELS
     yield ensemble.StackingClassifier([*_MIXED, ("svc", svm.SVC())], passthrough=True), X, Y > 1
+    for kernel in ("rbf", "laplacian", "poly"):
+        yield kernel_ridge.KernelRidge(kernel=kernel), X, X[:, :2]
+    yield kernel_ridge.KernelRidge(kernel="precomputed"), X @ X.T, Y
+    yield cluster.FuzzyCMeans(3, fuzziness=1.7, random_state=0), X.astype("f4"), None
+    yield mixture.CategoricalMixture(11, random_state=0), CODES, None
     yield preprocessing.MinMaxScaler((-1, 2), clip=True), GAPPY, None
     yield preprocessing.OneHotEncoder(sparse_output=False, drop="first", max_categories=3), CODES, Y
     yield preprocessing.OrdinalEncoder(encoded_missing_value=-2, dtype=int), CODES, None
@@ -134,7 +140,7 @@ def _pipelines():
 def _plain():
     for kind in ESTIMATORS:
         if kind is not neighbors.NearestNeighbors:
-            yield make(kind), suited(kind, X), Y
+            yield make(kind), suited(kind, X), Y + (kind is linear_model.GammaRegressor)
             if kind.__name__.endswith(("Classifier", "SVC", "LogisticRegression")):
                 yield make(kind), X, Y > 1
 

@@ -163,7 +163,18 @@ def copied_rows(monkeypatch):
 
 STORES = {"ready": np.asarray, "bytes": np.uint8, "fortran": np.asfortranarray}
 # These take all the rows at once.
-UNBOUNDED = "SV", "MeanShift", "CV", "Tfidf", "Encoder", "Imputer", "Stacking", "Voting"
+UNBOUNDED = (
+    "SV",
+    "MeanShift",
+    "CV",
+    "Tfidf",
+    "Encoder",
+    "Imputer",
+    "Stacking",
+    "Voting",
+    "KernelRidge",
+    "CategoricalMixture",
+)
 
 
 @every_kind

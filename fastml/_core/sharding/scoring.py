@@ -59,3 +59,14 @@ def explained_share(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     gaps = means - means[0] - np.average(means - means[0], 0, weights)
     spread, error = spreads.sum(axis=0) + weights @ gaps**2, errors.sum(axis=0)
     return float(np.mean(np.where(spread, 1 - error / np.where(spread, spread, 1), error == 0)))
+
+
+def _deviance(raw: Raw, model: Any, mean: float | None) -> Any:
+    with blaming(raw.number):
+        return model._deviance(*raw[1:], mean) if _has_weight(raw) else np.zeros(3)
+
+
+def summed_deviance(model: Any, X: Any, y: Any, sample_weight: Any, mean: Any = None) -> Any:
+    """Return what a generalised linear model's `_deviance` does."""
+    model._check_fitted()
+    return partitions(X, y, sample_weight).sum(_deviance, model, mean)

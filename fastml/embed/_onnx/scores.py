@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._linalg.gaussians import Diagonal, Full
-from ...naive_bayes._tables import Mixed, Tables
+from ..._linalg.tables import Mixed, Tables
+from ...cluster._memberships import Fuzzy
+from ...linear_model._ranks import Cumulative
 from .graph import Graph
 
 
@@ -48,3 +50,27 @@ def _mixed(model: Mixed, graph: Graph, rows: str) -> str:
     terms = graph("Add", graph("Mul", graph("Mul", gaps, gaps), -0.5), model.heights)
     normals = graph.total(graph("Where", graph("IsNaN", terms), 0.0, terms), 2)
     return graph("Add", scores(model.tables, graph, rows), normals)
+
+
+@scores.register
+def _memberships(model: Fuzzy, graph: Graph, rows: str) -> str:
+    squares = graph.total(
+        _gaps(model, graph, graph("Sub", rows, model.origin)), 2, "ReduceSumSquare"
+    )
+    logs = graph("Log", graph("Max", squares, float(np.finfo(graph.dtype).tiny)))
+    return graph("Softmax", graph("Mul", logs, 1 / (1 - model.fuzziness)), axis=1)
+
+
+@scores.register
+def _ranks(model: Cumulative, graph: Graph, rows: str) -> str:
+    margins = graph.affine(
+        rows, np.tile(model.weights[:, None], len(model.bounds) - 2), -model.bounds[1:-1]
+    )
+    rest = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", margins))), 1.0))
+    above, below = (
+        graph("Add", graph("Max", own, 0.0), rest) for own in (margins, graph("Neg", margins))
+    )
+    places = np.eye(len(model.offsets))
+    return graph(
+        "Add", graph.affine(above, -places[:-1], model.offsets), graph.affine(below, -places[1:])
+    )

@@ -159,6 +159,9 @@ def _expansion(model: Any, stage: Stage, graph: Graph, rows: str) -> str:
     if isinstance(rule, kernels.Rbf):
         squares = _squared_distances(points, graph, rows)
         return graph("Exp", graph("Mul", squares, -rule.rate * np.log(2)))
+    if isinstance(rule, kernels.Laplacian):
+        gaps = graph("Sub", graph("Unsqueeze", rows, [1]), points)
+        return graph("Exp", graph("Mul", graph.total(gaps, 2, "ReduceL1"), -rule.rate * np.log(2)))
     bases = graph.affine(rows, rule.gamma * points.T, rule.offset)
     is_power = isinstance(rule, kernels.Polynomial)
     return graph("Pow", bases, float(rule.degree)) if is_power else graph("Tanh", bases)

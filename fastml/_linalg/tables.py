@@ -13,12 +13,12 @@ from .._core.blocks import map_rows, split, sum_blocks
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
 from .._core.rows import windows
-from .._linalg.scoring import Workspace, fill_scores
-from .._linalg.turned import EVERY, SPAN, turn, whole_spans
+from .scoring import Workspace, fill_scores
+from .turned import EVERY, SPAN, turn, whole_spans
 
 # Stands for the logarithm of 0, and unlike it can be multiplied by 0.
 IMPOSSIBLE = -1e6
-_LANES = 8
+LANES = 8
 
 
 class Tables(NamedTuple):
@@ -32,7 +32,7 @@ class Tables(NamedTuple):
     @staticmethod
     def of(offsets: np.ndarray, columns: list[np.ndarray]) -> "Tables":
         starts = np.cumsum([0, *(column.shape[1] for column in columns)])
-        logs = np.zeros((starts[-1] + 1, len(offsets) + _LANES - 1 & -_LANES))
+        logs = np.zeros((starts[-1] + 1, len(offsets) + LANES - 1 & -LANES))
         logs[:-1, : len(offsets)] = np.maximum(np.hstack(columns), IMPOSSIBLE).T
         return Tables(offsets, np.empty(0), starts, logs)
 
@@ -49,7 +49,8 @@ class Mixed(NamedTuple):
 
 
 @inline
-def _place(starts: np.ndarray, j: int, value: float) -> int:
+def place_of(starts: np.ndarray, j: int, value: float) -> int:
+    """Return the row of the tables for a value of column j."""
     is_known = (value >= 0) & (value < starts[j + 1] - starts[j])
     code = int(value if is_known else 0)
     return simd.natural(starts[j] + code if is_known & (code == value) else starts[len(starts) - 1])
@@ -59,13 +60,13 @@ def _place(starts: np.ndarray, j: int, value: float) -> int:
 def _fill_tables(model: Tables, rows: np.ndarray, start: int, count: int, space: Workspace) -> None:
     for r in range(count):
         row = rows[simd.natural(start + r)]
-        for k in range(0, len(model.offsets), _LANES):
-            totals = simd.load_within(model.offsets, k, _LANES)
+        for k in range(0, len(model.offsets), LANES):
+            totals = simd.load_within(model.offsets, k, LANES)
             for j in range(len(row)):
                 totals = totals + simd.load(
-                    model.logs, (_place(model.starts, j, row[j]), k), _LANES
+                    model.logs, (place_of(model.starts, j, row[j]), k), LANES
                 )
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 space.scores[k + lane, r] = simd.lane(totals, lane)
 
 
@@ -87,18 +88,18 @@ def _fill_mixed(model: Mixed, rows: np.ndarray, start: int, count: int, space: W
 @kernel
 def _survey(rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
-        for j in range(0, rows.shape[1], _LANES):
-            values = simd.convert(simd.load_within(rows, (i, j), _LANES), np.float64)
+        for j in range(0, rows.shape[1], LANES):
+            values = simd.convert(simd.load_within(rows, (i, j), LANES), np.float64)
             flaws = simd.where(values < 0, 2.0, simd.absolute(values - simd.rint(values)))
-            simd.store(out, (0, j), simd.maximum(values, simd.load(out, (0, j), _LANES)))
-            simd.store(out, (1, j), simd.maximum(flaws, simd.load(out, (1, j), _LANES)))
+            simd.store(out, (0, j), simd.maximum(values, simd.load(out, (0, j), LANES)))
+            simd.store(out, (1, j), simd.maximum(flaws, simd.load(out, (1, j), LANES)))
 
 
 def count_categories(rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """Return 1 more than the highest value of each column, or raise."""
 
     def work(part: slice) -> np.ndarray:
-        out = np.full((2, rows.shape[1] + _LANES), -1.0)
+        out = np.full((2, rows.shape[1] + LANES), -1.0)
         _survey(rows[part], out)
         return out[:, : rows.shape[1]]
 
@@ -117,7 +118,7 @@ def _count(
     for i in range(len(rows)):
         own, weight = out[simd.natural(codes[i])], weights[i] if len(weights) else 1.0
         for j in range(rows.shape[1]):
-            own[_place(starts, j, rows[i, j])] += weight
+            own[place_of(starts, j, rows[i, j])] += weight
 
 
 def tally(rows: np.ndarray, batch: Any, starts: np.ndarray) -> np.ndarray:

@@ -1,0 +1,138 @@
+"""Half the Tweedie deviance, for means mu whose variance is in proportion to mu ** power.
+
+But for a term in y alone it is G(2 - power) - y G(1 - power), where G(q) is mu ** q / q, or
+log(mu) if q is 0.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import simd
+from .._core.jit import inline
+from .._core.rows import Rows
+from .._linalg.scoring import SCORES, Model, score
+from .._linalg.turned import whole_spans
+from ._likelihood import Likelihood, pull
+
+_LANES = 16
+
+
+class Tweedie(NamedTuple):
+    """The score is the logarithm of the mean, or else the mean itself."""
+
+    power: float
+    is_logarithmic: bool
+
+    def means(self, scores: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.exp(scores) if self.is_logarithmic else scores
+
+    def check(self, y: np.ndarray) -> None:
+        """Raise for targets that cannot occur."""
+        if self.power >= 1 and not (y.min() > 0 if self.power >= 2 else y.min() >= 0):
+            wanted = "above 0" if self.power >= 2 else "at least 0"
+            raise ValueError(
+                f"Some value(s) of y are out of the valid range of the loss: with a variance of "
+                f"power {self.power:g}, all must be {wanted}."
+            )
+
+    def _growth(self, q: float, means: Any) -> Any:
+        return means**q / q if q else np.log(means)
+
+    def least_losses(self, y: np.ndarray) -> np.ndarray:
+        """Return the term in y alone: the loss of the best mean for each row."""
+        if not self.power:
+            return -(y**2) / 2
+        is_positive, p = y > 0, self.power
+        own = np.where(is_positive, y, 1)
+        return is_positive * (self._growth(2 - p, own) - own * self._growth(1 - p, own))
+
+    def deviance(self, y: np.ndarray, means: Any, weights: np.ndarray) -> float:
+        """Return the weighted deviance, which is infinite for a mean that cannot be."""
+        if not self.power:
+            return float(weights @ (y - means) ** 2)
+        with np.errstate(all="ignore"):
+            losses = self._growth(2 - self.power, means) - y * self._growth(1 - self.power, means)
+        losses = np.where(np.greater(means, 0), losses - self.least_losses(y), np.inf)
+        return 2 * float(weights @ np.where(weights > 0, losses, 0))
+
+    def information(self, means: np.ndarray) -> np.ndarray:
+        """Return the expected curvature by the score."""
+        return means ** (2 * self.is_logarithmic - self.power)
+
+
+@inline
+def _growth(q: float, logs: simd.Vector, powers: simd.Vector) -> simd.Vector:
+    return powers * (1 / q) if q else logs
+
+
+@pull.register
+def _pull_means(
+    rule: Tweedie, y: np.ndarray, count: int, scores: np.ndarray, totals: np.ndarray,
+    lifts: np.ndarray,
+) -> float:  # fmt: skip
+    losses = sums = simd.broadcast(0.0, _LANES)
+    p = rule.power
+    for r in range(0, whole_spans(count), _LANES):
+        weights, goals = (
+            simd.load(scores, (len(scores) - 1, r), _LANES),
+            simd.load_within(y, r, _LANES),
+        )
+        logs = means = simd.where(weights > 0.0, simd.load(scores, (0, r), _LANES), 1.0)
+        if not rule.is_logarithmic:
+            if simd.bits(means <= 0.0):
+                return np.inf
+            logs = simd.log(means)
+        low = simd.exp(logs * (1 - p)) if p != 1 else simd.filled_like(logs, 1.0)
+        high = simd.exp(logs * (2 - p)) if p != 2 else simd.filled_like(logs, 1.0)
+        losses = simd.fma(
+            _growth(2 - p, logs, high) - goals * _growth(1 - p, logs, low), weights, losses
+        )
+        forces = (goals * low - high) * weights
+        forces = forces if rule.is_logarithmic else forces / means
+        simd.store(scores, (0, r), forces)
+        sums = sums + forces
+    lifts[0] += simd.lane_sum(sums)
+    return simd.lane_sum(losses)
+
+
+class TweedieLikelihood(Likelihood):
+    """Its `codes` are the targets, which should be about 1 in size."""
+
+    def __init__(
+        self, rule: Tweedie, rows: Rows, y: np.ndarray, weights: np.ndarray, has_intercept: bool,
+        n_jobs: int | None,
+    ) -> None:  # fmt: skip
+        self._tweedie = rule
+        super().__init__(rows, y, weights, 2, has_intercept, n_jobs)
+
+    def _hold(self, rows: Rows, codes: np.ndarray, weights: np.ndarray) -> None:
+        super()._hold(rows, codes, weights)
+        # The solver judges its progress by the share of the loss that is left.
+        self._least = float(self._weighed(self._tweedie.least_losses(codes)).sum())
+
+    def _rule(self, parameters: np.ndarray) -> Any:
+        return self._tweedie
+
+    def evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, forces = super().evaluate(parameters)
+        return loss - self._least if np.isfinite(loss) else np.inf, forces
+
+    def prior(self) -> np.ndarray:
+        parameters = np.zeros(self.shape)
+        mean = max(np.average(self.codes, None, self.weights if len(self.weights) else None), 1e-9)
+        parameters[0, -1] = self.has_intercept * (
+            np.log(mean) if self._tweedie.is_logarithmic else mean
+        )
+        return parameters
+
+    def _bends(self, parameters: np.ndarray, model: Model, rows: Rows, y: np.ndarray) -> np.ndarray:
+        rule, scores = self._tweedie, score(model, rows, SCORES, 1)[:, 0]
+        # Rows without weight may score anything.
+        means = rule.means(scores).clip(1e-60, 1e60)
+        bends, p = rule.information(means), rule.power
+        # Here the curvature itself is positive, and not only on average.
+        return (
+            bends * (2 - p + (p - 1) * y / means) if rule.is_logarithmic and 1 < p <= 2 else bends
+        )
