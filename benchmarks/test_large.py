@@ -124,7 +124,9 @@ def test_on_a_cluster(race, only, library, persisted, name, title, options):
 @pytest.mark.filterwarnings("ignore")
 def test_beside_memory(benchmark, only, persisted, name, title, options):
     only()
-    model, local = model_of("fastml", name, **options), [own.compute() for own in persisted]
+    # Made again here, since gathering them would move the partitions between the workers.
+    rows = np.vstack([block(number, 125_000) for number in range(persisted[0].npartitions)])
+    model, local = model_of("fastml", name, **options), (rows[:, :-1].copy(), rows[:, -1].copy())
     there, here = (
         min(timeit.repeat(lambda d=data: model.fit(*d), number=1, repeat=4))
         for data in (persisted, local)

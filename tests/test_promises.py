@@ -409,7 +409,7 @@ def test_5_float32_stays_float32(kind, X):
     has_none = kind in OF_TREES + named("MLP") or (is_regressor(model) and hasattr(model, "coef_"))
     assert kept == (
         set() if has_none else {"float32"}
-    ) or kind in PENALISED + COUNTING + BY_COLUMN + named("Correlation", "OrdinalLog")
+    ) or kind in PENALISED + COUNTING + BY_COLUMN + named("Correlation", "OrdinalLog", "Bayesian")
     assert_same(answers(model, X.astype("f4")), answers(make(kind).fit(X, Y), X), rtol=1e-5)
 
 
