@@ -18,6 +18,8 @@ Coders = Mapping[int, Callable[[Any, str], np.ndarray]]
 
 def is_frame(data: Any) -> bool:
     """Tell whether `data` is a table."""
+    if type(data) is np.ndarray:
+        return False
     return nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_polars_lazyframe(data)
 
 

@@ -28,7 +28,7 @@ from .._core.rows import (
 from .._core.storage import Stored, is_mapped, store_turned
 from .._linalg.factor import Data
 from .._linalg.moments import is_narrow, moments
-from .._linalg.products import add_rows
+from .._linalg.products import add_rows, linear_scores
 from .._linalg.scoring import (
     SCORES,
     SHARES,
@@ -160,6 +160,11 @@ def _evaluate(
     return loss
 
 
+def only_scores(model: Model, rows: Rows) -> np.ndarray:
+    """Return the scores of a model that has one for each row."""
+    return linear_scores(rows, model.weights, model.offsets, 1, model.origin)[:, 0]
+
+
 def logistic_bends(margins: np.ndarray) -> np.ndarray:
     """Return the curvature of log(1 + exp(margin))."""
     odds = np.exp(-np.minimum(np.abs(margins), 200))
@@ -266,7 +271,7 @@ class Likelihood:
 
     def _bends(self, parameters: np.ndarray, model: Model, rows: Rows, y: np.ndarray) -> np.ndarray:
         if len(parameters) == 1:
-            return logistic_bends(score(model, rows, SCORES, 1)[:, 0])
+            return logistic_bends(only_scores(model, rows))
         shares = score(model, rows, SHARES, 1)
         return np.maximum(1 - np.einsum("ik,ik->i", shares, shares), 1e-16) / (self.n_classes - 1)
 

@@ -12,11 +12,11 @@ from scipy.special import logit
 from .._core import simd
 from .._core.rows import Rows
 from .._linalg.moments import moments
-from .._linalg.scoring import SCORES, Model, score
+from .._linalg.scoring import Model
 from .._linalg.spread import spread
 from .._linalg.turned import whole_spans
 from ._inverses import Inverse, inverse_of
-from ._likelihood import Likelihood, logistic_bends, pull
+from ._likelihood import Likelihood, logistic_bends, only_scores, pull
 from ._ranks import log_widths, logistic_terms, with_ends
 
 _LANES = 16
@@ -92,7 +92,7 @@ class OrderedLikelihood(Likelihood):
         return loss - self._totals @ log_widths(bounds), forces
 
     def _bends(self, parameters: np.ndarray, model: Model, rows: Rows, y: np.ndarray) -> np.ndarray:
-        scores, bounds = score(model, rows, SCORES, 1)[:, 0], self._bounds(parameters)
+        scores, bounds = only_scores(model, rows), self._bounds(parameters)
         return logistic_bends(bounds[y + 1] - scores) + logistic_bends(bounds[y] - scores)
 
     def _sides(self, parameters: np.ndarray) -> list[np.ndarray]:

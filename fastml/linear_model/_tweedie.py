@@ -11,9 +11,9 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline
 from .._core.rows import Rows
-from .._linalg.scoring import SCORES, Model, score
+from .._linalg.scoring import Model
 from .._linalg.turned import whole_spans
-from ._likelihood import Likelihood, pull
+from ._likelihood import Likelihood, only_scores, pull
 
 _LANES = 16
 
@@ -128,7 +128,7 @@ class TweedieLikelihood(Likelihood):
         return parameters
 
     def _bends(self, parameters: np.ndarray, model: Model, rows: Rows, y: np.ndarray) -> np.ndarray:
-        rule, scores = self._tweedie, score(model, rows, SCORES, 1)[:, 0]
+        rule, scores = self._tweedie, only_scores(model, rows)
         # Rows without weight may score anything.
         means = rule.means(scores).clip(1e-60, 1e60)
         bends, p = rule.information(means), rule.power
