@@ -42,6 +42,7 @@ _ALIKE: dict[str, Extra] = {
     **_all("feature_extraction.text", "CountVectorizer TfidfVectorizer", states.vectoriser),
     "feature_extraction.text.TfidfTransformer": states.vectoriser,
     "impute.SimpleImputer": states.imputer,
+    "kernel_ridge.KernelRidge": states.kernel_ridge,
     **_all("linear_model", "ElasticNet Lasso LassoCV LinearRegression Ridge RidgeCV"),
     **_all("linear_model", "LogisticRegression LogisticRegressionCV Perceptron"),
     **_all("linear_model", "GammaRegressor PoissonRegressor TweedieRegressor", states.generalised),

@@ -8,6 +8,7 @@ from .. import neighbors
 from .._core.inputs import read_matrix
 from .._core.rows import Csr
 from .._core.sparse import is_sparse
+from ..kernel_ridge._kernel_ridge import KernelRidge, dual_state
 from .trees import plain_columns
 
 
@@ -33,6 +34,13 @@ def generalised(model: Any) -> dict[str, Any]:
     power = {"Poisson": 1, "Gamma": 2}.get(type(model).__name__.removesuffix("Regressor"))
     is_logarithmic = type(model._base_loss.link).__name__ == "LogLink"
     return {"_family": (float(power or model.power), is_logarithmic)}
+
+
+def kernel_ridge(model: Any) -> dict[str, Any]:
+    """Of kernel ridge regression."""
+    rows = read_matrix(model.X_fit_.copy()).rows
+    form = KernelRidge(**model.get_params())._describe_kernel(rows.shape[1])
+    return dual_state(form, rows, _dense(model.dual_coef_))
 
 
 def kernel_machine(model: Any) -> dict[str, Any]:

@@ -64,7 +64,8 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
 def _number_array(array: np.ndarray) -> tuple[list[Any], np.ndarray]:
     if array.dtype.kind in "OT":
         return number_objects(array.astype(object, copy=False))
-    values, codes = number_fixed(array)
+    # The sum turns -0.0, which has other bytes, into 0.0.
+    values, codes = number_fixed(array + 0 if array.dtype.kind == "f" else array)
     return values.tolist(), codes
 
 

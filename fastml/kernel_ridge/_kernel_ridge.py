@@ -14,6 +14,7 @@ from .._core.accuracy import Regressor
 from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
 from .._core.estimator import Estimator, in_chosen_interface
+from .._core.inputs import read_matrix
 from .._core.memory import frozen
 from .._core.parameters import check_choice, check_fraction, check_integer, refuse
 from .._core.rows import Csr, Rows, dense_only, take, to_scipy
@@ -30,6 +31,17 @@ _NAMES = "linear", "poly", "polynomial", "rbf", "laplacian", "sigmoid", "precomp
 
 def _as_given(rows: Rows) -> Any:
     return in_chosen_interface(to_scipy(rows)) if isinstance(rows, Csr) else rows
+
+
+def dual_state(
+    form: dict[str, Any], rows: Rows, duals: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Return what a model keeps. A linear kernel's `weights` are worked out, unless given."""
+    if weights is None:
+        columns = duals.reshape(len(duals), -1)
+        weights = (_as_given(rows).T @ columns if form["name"] == "linear" else columns).T
+    kept = tuple(rows) if isinstance(rows, Csr) else rows
+    return {"_form": form, "_rows": kept, "_duals": duals, "_weights": weights.copy()}
 
 
 class KernelRidge(MultiOutputMixin, Regressor, Estimator):
@@ -174,8 +186,10 @@ class KernelRidge(MultiOutputMixin, Regressor, Estimator):
         self, rows: Rows, y: np.ndarray, weights: np.ndarray, alphas: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the duals and the weights, without any matrix of all pairs of rows."""
+        # The duals are errors over alpha, which magnifies any rounding.
+        rows = read_matrix(_as_given(rows).astype(float, copy=False)).rows
         ridge = linear_model.Ridge(alphas, fit_intercept=False, tol=1e-10, n_jobs=self.n_jobs)
-        coef = np.atleast_2d(ridge.fit(_as_given(rows), y, weights).coef_).astype(float)
+        coef = np.atleast_2d(ridge.fit(_as_given(rows), y, weights).coef_)
         errors = y - linear_scores(rows, coef, np.zeros(len(coef)), self.n_jobs)
         return errors * weights[:, None] / alphas, coef
 
@@ -207,14 +221,13 @@ class KernelRidge(MultiOutputMixin, Regressor, Estimator):
             raise ValueError(f"A precomputed kernel must be square, but X has shape {rows.shape}.")
         alphas = self._alphas(goals.shape[1])
         with serial_blas():
-            if form["name"] == "linear" and alphas.all():
+            is_wide = not isinstance(rows, Csr) and np.count_nonzero(weights) <= rows.shape[1]
+            if form["name"] == "linear" and alphas.all() and not is_wide:
                 duals, factors = self._solve_linear(rows, goals, weights, alphas)
             else:
-                factors = (duals := self._solve(form, rows, goals, weights, alphas)).T
-                factors = (_as_given(rows).T @ duals).T if form["name"] == "linear" else factors
-        kept = {"_form": form, "_rows": tuple(rows) if isinstance(rows, Csr) else rows}
-        found = {"_duals": duals if is_matrix else duals[:, 0].copy(), "_weights": factors.copy()}
-        return self._become_fitted(data.schema, **kept, **found)
+                duals, factors = self._solve(form, rows, goals, weights, alphas), None
+            state = dual_state(form, rows, duals if is_matrix else duals[:, 0].copy(), factors)
+        return self._become_fitted(data.schema, **state)
 
     @property
     def dual_coef_(self) -> np.ndarray:

@@ -134,10 +134,10 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
     def _by_newton(self, rule: Tweedie, data: Data, whole: Progress, fixed: Any) -> dict[str, Any]:
         y, width = data.targets[:, 0], data.rows.shape[1]
         mean = np.average(y, None, data.weights if len(data.weights) else None)
-        if not (mean > 0 and (self.fit_intercept or rule.is_logarithmic)):
-            raise ValueError(
-                "This power and link need a mean of y above 0, and link='identity' an intercept."
-            )
+        if not (self.fit_intercept or rule.is_logarithmic):
+            raise ValueError("With this power, link='identity' needs an intercept.")
+        if self.fit_intercept and mean <= 0:
+            raise ValueError("This power and link need a mean of y above 0.")
         # In the unit of its mean, y's powers stay in range. The intercept takes that up.
         unit, (rows, kept) = mean if self.fit_intercept else 1.0, without_empty_columns(data.rows)
         scale = 1.0 if rule.is_logarithmic else unit

@@ -263,7 +263,7 @@ class Likelihood:
         total = sum_blocks(work, self._blocks, self.n_jobs)
         forces, slopes = np.empty(self.shape), total[:size].reshape(model.weights.shape)
         forces[:, :width] = slopes.T if isinstance(model, ByColumn) else slopes
-        forces[:, width:] = total[size:-1].reshape(k, -1) * self.has_intercept
+        forces[:, width:] = total[size:-1].reshape(k, -1) if self.has_intercept else 0
         return float(total[-1]), forces
 
     def _weighed(self, values: np.ndarray, part: slice = slice(None)) -> np.ndarray:

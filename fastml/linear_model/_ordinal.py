@@ -9,7 +9,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from .._core.accuracy import Classifier
 from .._core.blas import serial_blas
-from .._core.classes import Labels, read_classes
+from .._core.classes import read_classes
 from .._core.estimator import Estimator, column_attributes
 from .._core.memory import require_memory
 from .._core.parameters import check_integer, check_real, check_verbosity, refuse
@@ -55,7 +55,9 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        Those with any weight, from lowest to highest, as the columns of `predict_proba` are.
+        Those with any weight, sorted, as the columns of `predict_proba` are.
+    ranks_ : ndarray of shape (n_classes,)
+        The place of each of `classes_` in the order, from 0.
     coef_ : ndarray of shape (n_features,)
     thresholds_ : ndarray of shape (n_classes - 1,)
     n_iter_, n_features_in_, feature_names_in_
@@ -77,6 +79,7 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
     max_iter: int
     verbose: int
     classes_: np.ndarray
+    ranks_: np.ndarray
     coef_: np.ndarray
     thresholds_: np.ndarray
 
@@ -89,14 +92,13 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
     def _model_width(self) -> int:
         return len(self.coef_)
 
-    def _ranked(self, labels: Labels, y: Any) -> Labels:
+    def _ranks(self, classes: np.ndarray, y: Any) -> np.ndarray:
         if (order := _declared_order(y) if self.order is None else self.order) is None:
-            return labels
+            return np.arange(len(classes))
         rank_of = {label: k for k, label in enumerate(order)} if np.ndim(order) == 1 else {}
-        if len(rank_of) != np.size(order) or not rank_of.keys() >= set(labels.classes.tolist()):
-            raise refuse("order", order, f"a list with each of {labels.classes} once")
-        places = np.argsort([rank_of[label] for label in labels.classes.tolist()])
-        return labels._replace(classes=labels.classes[places], codes=places.argsort()[labels.codes])
+        if len(rank_of) != np.size(order) or not rank_of.keys() >= set(classes.tolist()):
+            raise refuse("order", order, f"a list with each of {classes} once")
+        return np.argsort([rank_of[label] for label in classes.tolist()]).argsort()
 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -117,15 +119,14 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
         limits = check_real("tol", self.tol), check_integer("max_iter", self.max_iter, 1)
         check_verbosity(self.verbose)
         rows, schema, _ = self._read_training(X)
-        classes, codes, weights, _ = self._ranked(
-            read_classes(y, sample_weight, None, rows.shape[0]), y
-        )
+        classes, codes, weights, _ = read_classes(y, sample_weight, None, rows.shape[0])
+        ranks = self._ranks(classes, y)
         require_memory(40 * len(classes) ** 2, "The thresholds' curvature", "Use a regressor.")
         (rows, kept), weights = (
             without_empty_columns(rows),
             weights[: len(codes) * (sample_weight is not None)],
         )
-        likelihood = OrderedLikelihood(rows, codes, weights, len(classes), self.n_jobs)
+        likelihood = OrderedLikelihood(rows, ranks[codes], weights, len(classes), self.n_jobs)
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             ((parameters, n_iter, _),), size = solutions, rows.shape[1] + 1
@@ -134,7 +135,7 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
             ).values()
             thresholds = np.append(0, parameters[0, size:]) - intercept
             found = {"coef_": coef[0], "thresholds_": thresholds, "n_iter_": n_iter}
-            return found | column_attributes(schema) | {"classes_": classes}
+            return found | column_attributes(schema) | {"classes_": classes, "ranks_": ranks}
 
         with serial_blas():
             whole = Progress.of_fit(self, None, X, y, sample_weight)

@@ -18,7 +18,7 @@ def _plan_generalised(model: Any, ask: Ask) -> Plan:
 def _plan_ordinal(model: Any, ask: Ask) -> Plan:
     only(ask, "predict", "predict_proba")
     own, is_choice = cumulative(model), ask.method == "predict"
-    width, sources = len(own.weights), (model.coef_, model.thresholds_)
+    width, sources = len(own.weights), (model.coef_, model.thresholds_, model.ranks_)
     stage = scored(own, BEST if is_choice else SHARES, 0.2 * width + 10 * len(own.offsets))
     plan = Plan(width, (basic.checked(width), stage), sources=sources)
     return plan.labelled(model.classes_) if is_choice else plan

@@ -21,12 +21,16 @@ FAR = 1e150
 
 
 class Cumulative(NamedTuple):
-    """A model for `scoring`, of each class's log-probability. `bounds` has FAR at its ends."""
+    """A model for `scoring`, of each class's log-probability.
+
+    `offsets`, `bounds` and `columns` go by rank. `bounds` has FAR at its ends.
+    """
 
     offsets: np.ndarray
     origin: np.ndarray
     weights: np.ndarray
     bounds: np.ndarray
+    columns: np.ndarray
 
 
 def with_ends(thresholds: np.ndarray) -> np.ndarray:
@@ -46,7 +50,10 @@ def cumulative(model: Any) -> Cumulative:
         raise ValueError("coef_ must be a vector of finite numbers.")
     if len(bounds) != len(model.classes_) + 1 or not (np.diff(bounds) > 0).all():
         raise ValueError("thresholds_ must rise, with one between each two classes.")
-    return Cumulative(frozen(log_widths(bounds)), frozen(np.empty(0)), frozen(weights), bounds)
+    if sorted(model.ranks_) != list(range(len(model.classes_))):
+        raise ValueError("ranks_ must give each class a place of its own.")
+    offsets, columns = frozen(log_widths(bounds)), frozen(np.argsort(model.ranks_))
+    return Cumulative(offsets, frozen(np.empty(0)), frozen(weights), bounds, columns)
 
 
 @inline
@@ -66,6 +73,6 @@ def _fill_ranks(model: Cumulative, rows: Rows, start: int, count: int, space: Wo
         for k in range(len(model.offsets)):
             margins = scores - model.bounds[k + 1]
             above = logistic_terms(margins)[0]
-            simd.store(space.scores, (k, r), model.offsets[k] - above - below)
+            simd.store(space.scores, (model.columns[k], r), model.offsets[k] - above - below)
             # The same threshold is the next class's lower one.
             below = above - margins

@@ -164,6 +164,12 @@ class Smooth:
             length *= min(best, 0.5) if best > 0.1 else 0.1
         return False
 
+    def _is_on_plateau(self, direction: np.ndarray) -> bool:
+        """Tell whether the slope is slight only since no intercept has set the scores' size."""
+        if self._likelihood.has_intercept:
+            return False
+        return not self._measure(self._parameters + direction)[0] <= 2 * self._objective + 1e-6
+
     def advance(self) -> bool:
         """Renew the curvature and take steps with it. Tell whether the problem is finished."""
         if self._n_iter >= self._max_iter:
@@ -181,7 +187,8 @@ class Smooth:
         for n_steps in range(_MOST_STEPS):
             checkpoint()
             slope = float(np.vdot(direction := self._direction(inverse), self._forces))
-            if slope <= self._tol**2 * max(self._objective, 1e-6) * (1 if self._is_exact else 0.1):
+            enough = self._tol**2 * max(self._objective, 1e-6) * (1 if self._is_exact else 0.1)
+            if slope <= enough and not self._is_on_plateau(direction):
                 self._has_converged = True
                 self._parameters = self._parameters + direction * self._is_exact
                 return True
@@ -193,7 +200,8 @@ class Smooth:
                 break
             if not self._go_along(direction, before := slope):
                 self._is_stuck = self._stride <= 1 and not self._history and not n_steps
-                self._has_converged = slope <= 1e-11 * self._objective
+                is_level = slope <= 1e-11 * self._objective
+                self._has_converged = is_level and not self._is_on_plateau(direction)
                 self._history.clear()
                 self._stride = 1
                 return self._is_stuck or self._has_converged

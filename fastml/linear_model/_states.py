@@ -15,7 +15,8 @@ def _check_generalised(state: State) -> None:
 
 def _check_ordinal(state: State) -> None:
     state.numbers("coef_", "d")
-    state.numbers("thresholds_", str(state.classes(at_least=2) - 1))
+    state.numbers("thresholds_", str((count := state.classes(at_least=2)) - 1))
+    state.numbers("ranks_", str(count))
 
 
 CHECKS = {name: check_regressor if name in REGRESSORS else check_classifier for name in PLANS}

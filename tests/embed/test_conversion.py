@@ -19,6 +19,7 @@ from sklearn import (
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -86,6 +87,8 @@ CASES = [plain(name) for name in [*_ALIKE, *_KIN] if not name.endswith("NearestN
     (svm.SVC(kernel="linear"), X, LABELS),
     (svm.SVC(kernel="poly", coef0=1), sp.csr_array(X * (X > 0)), Y > 1),
     (svm.SVR(kernel="precomputed"), X @ X.T, Y),
+    (KernelRidge(), X, Y),
+    (KernelRidge(kernel="rbf"), sp.csr_array(X * (X > 0)), np.c_[Y, -Y]),
     (
         neighbors.KNeighborsClassifier(weights="distance", p=1),
         pd.DataFrame(X).add_prefix("x"),

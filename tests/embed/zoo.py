@@ -74,6 +74,7 @@ def _variants():
     yield svm.SVC(decision_function_shape="ovo"), X.astype("f4"), Y
     yield svm.SVR(kernel="precomputed"), X @ X.T, Y
     yield svm.SVR(epsilon=99), X, Y
+    yield linear_model.OrdinalLogisticRegression(order=[1, 2, 0]), X, Y % 3
     yield svm.SVC(), sp.csr_array(X * (X > 0)), Y > 1
     yield _Logistic(), X.astype("f4"), LABELS.astype(object)
     yield linear_model.Ridge(), X, X[:, :3]

@@ -73,3 +73,13 @@ def test_work_too_large_is_refused_and_the_duals_are_read_only():
         KernelRidge(kernel="rbf").fit(np.zeros((10**6, 1)), np.zeros(10**6))
     with pytest.raises(ValueError, match="read-only"):
         KernelRidge().fit(X, Y).dual_coef_[0] = 0
+
+
+@pytest.mark.parametrize(
+    ("width", "dtype", "shift", "alpha"), [(3, "f", 50, 1), (500, "f", 0, 1), (500, "d", 0, 1e-8)]
+)
+def test_linear_duals_give_the_predictions(width, dtype, shift, alpha):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(shift, 1 if shift else 100, (200, width)).astype(dtype), rng.normal(size=200)
+    model = KernelRidge(alpha).fit(X, y)
+    np.testing.assert_allclose(X @ (X.T @ model.dual_coef_), model.predict(X), atol=1e-3)

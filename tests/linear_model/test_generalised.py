@@ -8,6 +8,7 @@ import sklearn.metrics
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from fastml.linear_model import (
@@ -221,7 +222,34 @@ def test_the_order_of_the_classes_is_the_users():
         (OrdinalLogisticRegression(), pd.Categorical(labels, names, ordered=True)),
         (OrdinalLogisticRegression(), pl.Series(labels, dtype=pl.Enum(names))),
     ]:
-        assert model.fit(X, given).classes_.tolist() == names
-        assert_allclose(model.predict_proba(X), expected)
+        assert model.fit(X, given).classes_.tolist() == sorted(names)
+        assert [names[rank] for rank in model.ranks_] == sorted(names)
+        assert_allclose(model.predict_proba(X), expected[:, model.ranks_])
+        loss = sklearn.metrics.log_loss(labels, model.predict_proba(X))
+        assert loss == pytest.approx(sklearn.metrics.log_loss(y, expected))
     with pytest.raises(ValueError, match="order"):
         OrdinalLogisticRegression(order=names[1:]).fit(X, labels)
+
+
+@pytest.mark.parametrize(("power", "unit"), [(-1, 1e8), (1, 1e3)])
+def test_a_column_of_ones_stands_for_the_intercept_when_y_is_large(power, unit):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(200), rng.normal(size=(200, 3))]
+    y = rng.poisson(np.exp(X @ [1, 0.5, -0.3, 0.2])) * unit
+    expected = TweedieRegressor(power=power, link="log", alpha=0).fit(X[:, 1:], y)
+    model = TweedieRegressor(power=power, link="log", alpha=0, fit_intercept=False).fit(X, y)
+    assert_allclose(model.coef_, [expected.intercept_, *expected.coef_], atol=1e-3)
+
+
+def test_a_start_too_far_to_leave_is_not_called_converged():
+    rng = np.random.default_rng(0)
+    X = np.c_[np.ones(200), rng.normal(size=(200, 3))]
+    y = rng.poisson(np.exp(X @ [1, 0.5, -0.3, 0.2])) * 1e12
+    with pytest.warns(ConvergenceWarning):
+        TweedieRegressor(power=-1, link="log", fit_intercept=False).fit(X, y)
+
+
+def test_without_an_intercept_y_may_be_all_zero():
+    X, y = np.random.default_rng(0).uniform(size=(50, 2)), np.zeros(50)
+    expected = sklearn.linear_model.PoissonRegressor(fit_intercept=False, tol=1e-9).fit(X, y)
+    assert_allclose(PoissonRegressor(fit_intercept=False).fit(X, y).coef_, expected.coef_, 1e-4)

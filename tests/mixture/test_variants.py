@@ -187,3 +187,8 @@ def test_latent_classes_are_found_again_and_counted_by_bic():
         models[0].probabilities_[2][0], table["q2"].value_counts(True).sort_index(), 1e-4
     )
     assert_allclose(models[2].predict_proba(table[:1].map(lambda _: "new"))[0], models[2].weights_)
+
+
+def test_both_zeros_are_one_category():
+    model = CategoricalMixture().fit(np.array([[0.0], [-0.0], [1.0]]))
+    assert model.categories_[0].tolist() == [0, 1]

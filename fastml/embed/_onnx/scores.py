@@ -70,7 +70,9 @@ def _ranks(model: Cumulative, graph: Graph, rows: str) -> str:
     above, below = (
         graph("Add", graph("Max", own, 0.0), rest) for own in (margins, graph("Neg", margins))
     )
-    places = np.eye(len(model.offsets))
+    places = np.eye(len(model.offsets))[model.columns]
     return graph(
-        "Add", graph.affine(above, -places[:-1], model.offsets), graph.affine(below, -places[1:])
+        "Add",
+        graph.affine(above, -places[:-1], model.offsets @ places),
+        graph.affine(below, -places[1:]),
     )
