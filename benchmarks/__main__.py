@@ -33,6 +33,7 @@ LIBRARIES = {
     "pytorch": ("torch", "torch"),
     "quantecon": ("quantecon", "quantecon"),
     "mdpsolver": ("mdpsolver", "mdpsolver"),
+    "statsmodels": ("statsmodels", "statsmodels"),
     "python loop": ("gymnasium", "gymnasium"),
 }
 

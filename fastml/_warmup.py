@@ -92,8 +92,20 @@ def _warm_rules(apriori: Any) -> None:
 def _warm_process(kind: Any) -> Any:
     chances = np.random.default_rng(0).dirichlet(np.ones(20), (20, 2))
     for P in (chances, csr_array(np.eye(20).repeat(2, axis=0))):
-        (process := kind(P, chances[..., 0], 0.9)).simulate(process.solve().policy)
+        process = kind(P, chances[..., 0], 0.9)
+        getattr(process, "uniformised", process).simulate(process.solve().policy)
     return process
+
+
+def _warm_agent(kind: Any, make_process: Callable[[], Any]) -> None:
+    kind(n_steps=99).fit(make_process())
+
+
+def _warm_mixed(kind: Any) -> None:
+    _warm_estimator(kind)
+    X, groups = np.random.default_rng(0).random((_N_ROWS, 3)), np.arange(_N_ROWS) % 9
+    for rows in (X, X.astype(np.float32)):
+        kind(random_slopes=[0]).fit(rows, groups + X[:, 0] ** 2, groups).predict(rows, groups)
 
 
 def _public() -> dict[str, Any]:
@@ -111,7 +123,10 @@ def _tasks(names: list[str]) -> Iterator[tuple[str, Callable[[], Any]]]:
     }
     known["apriori"] = partial(_warm_rules, public["apriori"])
     known["MDP"] = partial(_warm_process, public["MDP"])
-    known["QLearning"] = lambda: public["QLearning"](n_steps=99).fit(known["MDP"]())
+    known["ContinuousTimeMDP"] = partial(_warm_process, public["ContinuousTimeMDP"])
+    for name in ("QLearning", "DynaQ", "Reinforce"):
+        known[name] = partial(_warm_agent, public[name], known["MDP"])
+    known["MixedLinearRegression"] = partial(_warm_mixed, public["MixedLinearRegression"])
     for name in names or known:
         if name not in known and not Path(name).is_file():
             raise ValueError(f"{name!r} is neither a saved model nor one of {', '.join(known)}.")

@@ -110,7 +110,7 @@ DENSE = (
 )
 TAKING_GAPS = (
     OF_TREES
-    + named("GaussianMixture", "Categorical", "Mixed", "Standard", "MinMax", "Table", "Simple")
+    + named("GaussianMixture", "Categorical", "MixedNB", "Standard", "MinMax", "Table", "Simple")
     + ENCODING
 )
 # Floors that by default follow the columns' units.
@@ -353,12 +353,13 @@ def test_5_storage_does_not_matter(kind, X, storage, tmp_path):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_5_data_too_large_to_copy_is_converted_in_pieces(kind, storage, shape, monkeypatch):
     rows, y = blobs(*shape)
-    rows, weights = suited(kind, rows), [np.arange(len(y)) % 3] * (kind in WEIGHTED)
-    expected = answers(make(kind).fit(rows, y, *weights), rows)
+    rows = suited(kind, rows)
+    weights = {"sample_weight": np.arange(len(y)) % 3} if kind in WEIGHTED else {}
+    expected = answers(make(kind).fit(rows, y, **weights), rows)
     monkeypatch.setattr("fastml._core.storage._LARGEST_COPY", 0)
     monkeypatch.setattr("fastml._core.frames._LONG_COLUMN", 100)
     stored = STORAGES[storage](rows)
-    assert_same(answers(make(kind).fit(stored, y, *weights), stored), expected, rtol=1e-8)
+    assert_same(answers(make(kind).fit(stored, y, **weights), stored), expected, rtol=1e-8)
     if kind not in TAKING_GAPS:
         rows[-2, 3] = np.nan
         with pytest.raises(ValueError, match=f"NaN in row {len(y) - 2}, column '?x?3"):

@@ -122,6 +122,27 @@ def stepping_models():
     }
 
 
+def grouped_models_and_agents():
+    groups, states = list("abcd") * 5, [0, 1, 2]
+    mixed = linear_model.MixedLinearRegression([1]).fit(
+        X, np.arange(20) % 4 * X[:, 1] + X[:, 0] ** 2 / 9, groups
+    )
+    process = reinforcement.ContinuousTimeMDP(X[:6].reshape(3, 2, 3), X[:3, :2], 0.5)
+    options = {"n_steps": 200, "max_episode_steps": 9, "random_state": 0}
+    return {
+        "grouped": (mixed, lambda m: np.append(m.predict(X, groups), m.standard_errors_)),
+        "MDP in continuous time": (process, lambda m: m.solve(tol=1e-11).q),
+        "DynaQ": (
+            reinforcement.DynaQ(**options).fit(process),
+            lambda m: np.append(m.predict(states), m.transitions_.toarray()),
+        ),
+        "Reinforce": (
+            reinforcement.Reinforce(**options).fit(process),
+            methodcaller("predict_proba", states),
+        ),
+    }
+
+
 def transformers():
     def used_on(rows):
         return lambda model: sp.csr_array(model.transform(rows)).toarray()
@@ -150,6 +171,7 @@ def models():
         | kernel_models()
         | moment_models()
         | stepping_models()
+        | grouped_models_and_agents()
         | transformers()
         | {
             "kmeans": (KMeans(3, random_state=0).fit(TABLE), lambda m: m.transform(TABLE)),

@@ -27,20 +27,24 @@ def _holds_text(frame: Any, name: Any, dtype: Any) -> bool:
     return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
 
 
-def _listed_columns(choice: Any, width: int, names: tuple[str, ...] | None) -> set[int]:
+def listed_columns(
+    choice: Any, width: int, names: tuple[str, ...] | None,
+    parameter: str = "categorical_features", wanted: str = _CHOICES,
+) -> set[int]:  # fmt: skip
+    """Return the columns that a parameter lists by number, by name or as a mask."""
     listed: list[Any] = list(choice) if np.ndim(choice) == 1 else [None]
     if listed and all(isinstance(item, bool | np.bool_) for item in listed):
         if len(listed) != width:
-            raise refuse("categorical_features", choice, f"a mask of {width} booleans")
+            raise refuse(parameter, choice, f"a mask of {width} booleans")
         return set(np.flatnonzero(listed).tolist())
     if all(isinstance(item, numbers.Integral) for item in listed):
         if not all(0 <= item < width for item in listed):
-            raise refuse("categorical_features", choice, f"column numbers below {width}")
+            raise refuse(parameter, choice, f"column numbers below {width}")
         return set(map(int, listed))
     if not all(isinstance(item, str) for item in listed):
-        raise refuse("categorical_features", choice, _CHOICES)
+        raise refuse(parameter, choice, wanted)
     if not names or not set(listed) <= set(names):
-        raise refuse("categorical_features", choice, "names of columns of X")
+        raise refuse(parameter, choice, "names of columns of X")
     return set(map(names.index, listed))
 
 
@@ -51,9 +55,9 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
     by_dtype = isinstance(choice, str) and choice == "from_dtype"
     if not is_frame(X):
         shape: tuple[int, ...] = () if by_dtype else np.shape(X)
-        return _listed_columns(choice, shape[1], None) if len(shape) == 2 else set()
+        return listed_columns(choice, shape[1], None) if len(shape) == 2 else set()
     frame = as_frame(X, "X")
-    found = set() if by_dtype else _listed_columns(choice, *frame_schema(frame, "X")[:2])
+    found = set() if by_dtype else listed_columns(choice, *frame_schema(frame, "X")[:2])
     for j, (name, dtype) in enumerate(frame.schema.items()):
         is_declared = by_dtype and dtype in (nw.Categorical, nw.Enum)
         if is_declared or _holds_text(frame, name, dtype):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ._lasso_cv import LassoCV
     from ._logistic import LogisticRegression
     from ._logistic_cv import LogisticRegressionCV
+    from ._mixed import MixedLinearRegression
     from ._perceptron import Perceptron
     from ._regression import LinearRegression, Ridge
     from ._ridge_cv import RidgeCV
@@ -20,6 +21,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "MixedLinearRegression",
     "Perceptron",
     "Ridge",
     "RidgeCV",
@@ -34,6 +36,7 @@ __getattr__, __dir__ = lazy_exports(
         "LassoCV": "_lasso_cv",
         "LogisticRegressionCV": "_logistic_cv",
         "RidgeCV": "_ridge_cv",
+        "MixedLinearRegression": "_mixed",
         "Perceptron": "_perceptron",
         "Ridge": "_regression",
     },

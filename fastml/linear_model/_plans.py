@@ -6,5 +6,6 @@ REGRESSORS = "ElasticNet", "Lasso", "LassoCV", "LinearRegression", "Ridge", "Rid
 PLANS = dict.fromkeys(REGRESSORS, plan_regressor) | {
     "LogisticRegression": plan_logistic,
     "LogisticRegressionCV": plan_logistic,
+    "MixedLinearRegression": plan_regressor,
     "Perceptron": plan_classifier,
 }

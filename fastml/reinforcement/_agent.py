@@ -1,12 +1,14 @@
-"""Watkins's update, and the three loops that feed it: compiled, from Python, and from a log."""
+"""The loops that let any learner act: one that is compiled, and the halves of one in Python.
+
+A learner is a NamedTuple of tables, which registers its own `choose`, `learn` and `conclude`.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from .._core import simd
-from .._core.chance import advance, below, fraction
-from .._core.jit import inline, kernel
+from .._core.chance import advance, fraction
+from .._core.jit import generic, inline, kernel
 from ._worlds import Odds, draw, outcome
 
 # Schedules move by their slope with each step. A rate of 0 follows the visits.
@@ -18,100 +20,74 @@ MIND = np.dtype(
     + [(name, np.int64) for name in ("random", "state", "action", "length", "max_length")]
 )
 ENDED = np.dtype([("total", float), ("length", np.int64)])
-# The visits after which an automatic rate has begun to fall.
-_FIRST_VISITS = 5.0
+
+
+@generic
+def choose(learner: Any, mind: Any) -> None:
+    """Set the mind's action, for its state."""
+    raise NotImplementedError
+
+
+@generic
+def learn(learner: Any, mind: Any, reward: float, after: int, has_ended: bool) -> None:
+    """Take in the outcome of the mind's state and action. Being cut off is no end."""
+    raise NotImplementedError
+
+
+@generic
+def conclude(learner: Any, mind: Any, has_ended: bool) -> None:
+    """Take in an episode that has ended or been cut off, in the mind's state."""
 
 
 @inline
-def _best(line: np.ndarray) -> float:
-    best = line[0]
-    for action in range(1, len(line)):
-        best = simd.maximum(line[action], best)
-    return best
-
-
-@inline
-def _learn(
-    q: np.ndarray, visits: np.ndarray, mind: Any, reward: float, after: int, has_ended: bool
-) -> None:
-    """Update the value of the mind's state and action. Being cut off is no end."""
-    place = simd.natural(mind["state"]), simd.natural(mind["action"])
-    target = reward + simd.where(has_ended, 0.0, mind["discount"] * _best(q[simd.natural(after)]))
-    rate = mind["rate"]
-    if not rate:
-        root = np.sqrt(_FIRST_VISITS / (_FIRST_VISITS + visits[place]))
-        rate = root * np.sqrt(root)
-    q[place] += rate * (target - q[place])
-    visits[place] += 1
+def experience(learner: Any, mind: Any, reward: float, after: int, has_ended: bool) -> None:
+    """Learn from a step, and move on."""
+    learn(learner, mind, reward, after, has_ended)
     mind["rate"] += mind["rate_slope"]
     mind["exploration"] += mind["exploration_slope"]
     mind["total"], mind["length"], mind["state"] = mind["total"] + reward, mind["length"] + 1, after
 
 
-@inline
-def _choose(q: np.ndarray, mind: Any) -> None:
-    """Draw among the best actions or, to explore, among all that the state has."""
-    line, first = q[simd.natural(mind["state"])], advance(mind["random"])
-    bar = simd.where(fraction(first) < mind["exploration"], -1e308, _best(line))
-    count, mind["random"] = 0, advance(first)
-    for action in range(len(line)):
-        count += line[action] >= bar
-    rank, chosen = below(mind["random"], count), 0
-    for action in range(len(line) - 1):
-        rank -= line[action] >= bar
-        chosen += rank >= 0
-    mind["action"] = chosen
-
-
 @kernel
 def practise(
-    world: Any, start: Odds, n_steps: int, q: np.ndarray, visits: np.ndarray, minds: np.ndarray,
-    ended: np.ndarray,
-) -> int:  # fmt: skip
+    world: Any, start: Odds, n_steps: int, learner: Any, minds: np.ndarray, ended: np.ndarray
+) -> int:
     """Make steps, and return how many episodes have `ended`, or -1 after an impossible outcome."""
-    mind, n_ended = minds[0], 0
+    mind, n_ended, n_states = minds[0], 0, len(start.totals)
     for _ in range(n_steps):
         if mind["length"] == 0:
             mind["random"] = advance(mind["random"])
             mind["state"], mind["total"] = draw(start, 0, fraction(mind["random"])), 0.0
-        _choose(q, mind)
+        choose(learner, mind)
         mind["random"] = advance(mind["random"])
         after, reward, has_ended = outcome(
             world, mind["state"], mind["action"], fraction(mind["random"])
         )
-        if not (0 <= after < len(q) and abs(reward) < 1e100):
+        if not (0 <= after < n_states and abs(reward) < 1e100):
             return -1
-        _learn(q, visits, mind, reward, after, has_ended)
+        experience(learner, mind, reward, after, has_ended)
         if has_ended or mind["length"] == mind["max_length"]:
+            conclude(learner, mind, has_ended)
             ended[n_ended]["total"], ended[n_ended]["length"] = mind["total"], mind["length"]
             mind["length"], n_ended = 0, n_ended + 1
     return n_ended
 
 
 @kernel
-def begin(q: np.ndarray, minds: np.ndarray, state: int) -> int:
+def begin(learner: Any, minds: np.ndarray, state: int) -> int:
     """Start an episode, and return its first action."""
     minds[0]["state"], minds[0]["total"], minds[0]["length"] = state, 0.0, 0
-    _choose(q, minds[0])
+    choose(learner, minds[0])
     return minds[0]["action"]
 
 
 @kernel
 def respond(
-    q: np.ndarray, visits: np.ndarray, minds: np.ndarray, reward: float, after: int, has_ended: bool
+    learner: Any, minds: np.ndarray, reward: float, after: int, has_ended: bool, is_last: bool
 ) -> int:
     """Learn from the outcome of the last action, and return the next."""
-    _learn(q, visits, minds[0], reward, after, has_ended)
-    _choose(q, minds[0])
+    experience(learner, minds[0], reward, after, has_ended)
+    if is_last:
+        conclude(learner, minds[0], has_ended)
+    choose(learner, minds[0])
     return minds[0]["action"]
-
-
-@kernel
-def replay(
-    q: np.ndarray, visits: np.ndarray, minds: np.ndarray, states: np.ndarray, actions: np.ndarray,
-    rewards: np.ndarray, afters: np.ndarray, ends: np.ndarray,
-) -> None:  # fmt: skip
-    """Learn from logged steps, in their order."""
-    for k in range(len(states)):
-        minds[0]["state"], minds[0]["action"] = states[k], actions[k]
-        _learn(q, visits, minds[0], rewards[k], afters[k], ends[k])

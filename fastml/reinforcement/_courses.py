@@ -11,6 +11,7 @@ from .._core.jit import guarded, is_compiled
 from .._core.parameters import check_integer
 from ._agent import ENDED, begin, practise, respond
 from ._arguments import read_start
+from ._continuous import ContinuousTimeMDP
 from ._layouts import discrete_sizes
 from ._mdp import MDP, MOST_STEPS
 from ._worlds import Odds, Simulator
@@ -30,7 +31,7 @@ def _check_outcome(after: Any, reward: Any, n_states: int) -> None:
 
 
 class Compiled:
-    """An MDP, or a compiled step function. `first_q` is -inf for actions that a state lacks."""
+    """An MDP, or a compiled step function. `is_lacking` marks the actions that a state lacks."""
 
     steps_per_call = 2**18
 
@@ -38,9 +39,7 @@ class Compiled:
         self._env, self.discount = env, getattr(env, "discount", None)
         if isinstance(env, MDP):
             if env.horizon:
-                raise ValueError(
-                    "QLearning learns one policy for all steps, but env has a horizon."
-                )
+                raise ValueError("An agent learns one policy for all steps, but env has a horizon.")
             self._world: Any = env._table
             self.is_lacking, chances = env._process.rewards == -np.inf, env._start_odds(start)
             self.shape, self.limit = (
@@ -62,14 +61,14 @@ class Compiled:
             self.limit = limit or MOST_STEPS
         self._start = Odds.of_rows(chances)
 
-    def run(self, n_steps: int, q: np.ndarray, visits: np.ndarray, minds: np.ndarray) -> np.ndarray:
+    def run(self, n_steps: int, learner: Any, minds: np.ndarray) -> np.ndarray:
         """Make steps, and return the episodes that end."""
         ended = np.empty(n_steps, ENDED)
-        if (n_ended := practise(self._world, self._start, n_steps, q, visits, minds, ended)) < 0:
+        if (n_ended := practise(self._world, self._start, n_steps, learner, minds, ended)) < 0:
             # Called again from Python, the function raises its own error if it had one.
             state, action, random = minds[["state", "action", "random"]][0].tolist()
             after, reward, _ = self._env(state, action, fraction(random))
-            _check_outcome(after, reward, len(q))
+            _check_outcome(after, reward, self.shape[0])
             raise ValueError(f"env failed for state {state} and action {action}.")
         return ended[:n_ended].copy()
 
@@ -88,19 +87,20 @@ class Gymnasium:
         self._firsts = int(env.observation_space.start), int(env.action_space.start)
         self._action, self._length = 0, 0
 
-    def run(self, n_steps: int, q: np.ndarray, visits: np.ndarray, minds: np.ndarray) -> np.ndarray:
+    def run(self, n_steps: int, learner: Any, minds: np.ndarray) -> np.ndarray:
         """Make steps, and return the episodes that end."""
         env, (first_state, first_action), ended = self._env, self._firsts, []
         for _ in range(n_steps):
             if not self._length:
                 state, self._seed = int(env.reset(**self._seed)[0]) - first_state, {}
-                _check_outcome(state, 0, len(q))
-                self._action = begin(q, minds, state)
+                _check_outcome(state, 0, self.shape[0])
+                self._action = begin(learner, minds, state)
             seen, reward, has_ended, is_cut, _ = env.step(self._action + first_action)
-            _check_outcome(after := int(seen) - first_state, reward, len(q))
-            self._action = respond(q, visits, minds, float(reward), after, bool(has_ended))
+            _check_outcome(after := int(seen) - first_state, reward, self.shape[0])
             self._length += 1
-            if has_ended or is_cut or self._length == self.limit:
+            is_last = bool(has_ended or is_cut or self._length == self.limit)
+            self._action = respond(learner, minds, float(reward), after, bool(has_ended), is_last)
+            if is_last:
                 ended.append((minds["total"][0], self._length))
                 self._length = 0
         return np.array(ended, ENDED)
@@ -110,6 +110,7 @@ def course_of(
     env: Any, sizes: tuple[Any, Any], start: Any, limit: int | None, seed: int
 ) -> Compiled | Gymnasium:
     """Return the course of any kind of environment."""
+    env = env.uniformised if isinstance(env, ContinuousTimeMDP) else env
     if isinstance(env, MDP) or is_compiled(env):
         course: Compiled | Gymnasium = Compiled(env, sizes, start, limit)
     elif not hasattr(env, "step"):

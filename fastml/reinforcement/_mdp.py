@@ -99,6 +99,8 @@ class MDP:
     ([1, 0], [24.545, 30.0])
     """
 
+    __module__ = "fastml.reinforcement"
+
     def __init__(
         self,
         P: Any,

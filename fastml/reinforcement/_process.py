@@ -92,17 +92,19 @@ def _row_error(row: Rows, mass: float, state: int, action: int) -> ValueError:
     return ValueError(f"{where} sums to {values.sum(dtype=float):.8g}, not to {mass:.8g}.")
 
 
-def _given_rows(P: Any, shape: tuple[int, int], n_jobs: int | None) -> Rows:
+def given_rows(P: Any, shape: tuple[int, ...], n_jobs: int | None, name: str = "P") -> Rows:
+    """Return a row for each state and action, with its values unchecked."""
     n_states, n_actions = shape
-    P = P if is_sparse(P) else as_numbers(P, "P")
+    P = P if is_sparse(P) else as_numbers(P, name)
     dense, flat = (n_states, n_actions, n_states), (n_states * n_actions, n_states)
     if P.shape not in (dense, flat) or P.dtype.kind not in "fiub":
+        advice = " For (actions, states, states), use MDP.from_toolbox." * (name == "P")
         raise ValueError(
-            f"For R of shape {shape}, P must be real numbers of shape {dense}, or sparse of shape "
-            f"{flat}. Got {P.shape}. For (actions, states, states), use MDP.from_toolbox."
+            f"For R of shape {shape}, {name} must be real numbers of shape {dense}, or sparse of "
+            f"shape {flat}. Got {P.shape}.{advice}"
         )
     if is_sparse(P):
-        return read_sparse(P.reshape(flat), np.float64, "P", n_jobs, tidies=False)
+        return read_sparse(P.reshape(flat), np.float64, name, n_jobs, tidies=False)
     rows = P.reshape(flat)
     return frozen(rows) if is_ready(rows) else Stored(rows)
 
@@ -164,7 +166,7 @@ def read_process(
         masses[is_lacking], ends[is_lacking] = -1, False
     masses[terminal], rewards[terminal], ends[terminal] = -1, 0, True
     rows = _normalised(
-        _given_rows(P, rewards.shape, n_jobs), masses.ravel(), rewards.shape[1], n_jobs
+        given_rows(P, rewards.shape, n_jobs), masses.ravel(), rewards.shape[1], n_jobs
     )
     return Process(rows, frozen(rewards), ends, discount, n_jobs)
 
