@@ -56,8 +56,8 @@ def _reinforce_loop(env, agent):
     dice, (state, _), actions = random.Random(0), env.reset(seed=0), range(env.action_space.n)
     preferences = [[0.0] * len(actions) for _ in range(env.observation_space.n)]
     chances, episode = [[1 / len(actions)] * len(actions)] * len(preferences), []
-    baseline, square, seen = ([0.0] * len(preferences) for _ in range(3))
-    for _ in range(agent.n_steps):
+    baseline, mean, square, seen = ([0.0] * len(preferences) for _ in range(4))
+    for step in range(agent.n_steps):
         (action,) = dice.choices(actions, chances[state])
         after, reward, has_ended, is_cut, _ = env.step(action)
         episode.append((state, action, reward))
@@ -65,17 +65,20 @@ def _reinforce_loop(env, agent):
         if not (has_ended or is_cut or len(episode) == 1000):
             continue
         total = 0 if has_ended else baseline[after]
+        done = step / agent.n_steps
+        rate, pull = (a + (b - a) * done for a, b in (agent.learning_rate, agent.exploration))
         for s, action, reward in reversed(episode):
             total, seen[s] = reward + 0.99 * total, seen[s] + 1
             advantage, share = total - baseline[s], max(1 / seen[s], agent.baseline_rate)
-            baseline[s] += share * advantage
+            mean[s] += share * (total - mean[s])
             square[s] += share * (advantage**2 - square[s])
             if square[s] and seen[s] > 1:
-                push = agent.learning_rate * advantage / math.sqrt(square[s])
-                for a in actions:
-                    preferences[s][a] += push * ((a == action) - chances[s][a])
-        for s in {step[0] for step in episode}:
-            top = max(preferences[s])
+                push = advantage / math.sqrt(square[s])
+                for a, chance in enumerate(chances[s]):
+                    slope = push * ((a == action) - chance) + pull * (1 / len(actions) - chance)
+                    preferences[s][a] += rate * slope
+        for s in {own[0] for own in episode}:
+            top, baseline[s] = max(preferences[s]), mean[s]
             whole = sum(odds := [math.exp(own - top) for own in preferences[s]])
             chances[s] = [own / whole for own in odds]
         state, episode = env.reset()[0], []
@@ -90,6 +93,7 @@ def _reinforce_loop(env, agent):
         ("DynaQ", "Taxi-v4"),
         ("Reinforce", "FrozenLake-v1"),
         ("Reinforce", "CliffWalking-v1"),
+        ("Reinforce", "Taxi-v4"),
     ],
 )
 def test_agents(race, only, library, name, task):

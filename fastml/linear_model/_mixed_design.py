@@ -8,6 +8,7 @@ thread.
 from typing import Any
 
 import numpy as np
+from scipy.linalg import qr
 
 from .._linalg.factor import Data, factorise
 from ._strata import Strata, stratify
@@ -68,7 +69,7 @@ class MixedDesign:
         random = back @ point.axes * point.sizes * np.sqrt(noise)
         deviance = point.deviance + freedom * (1 + np.log(2 * np.pi / freedom))
         if is_restricted and len(root):
-            deviance += 2 * np.log(np.abs(np.linalg.qr(root.T, "r").diagonal())).sum()
+            deviance += 2 * np.log(np.abs(qr(root.T, mode="r")[0].diagonal())).sum()
         return {
             "noise_variance_": float(noise),
             "fixed_covariance_": shared @ shared.T,

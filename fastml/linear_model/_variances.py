@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from .._core.memory import require_memory
 from .._core.solving import cut_off
 from ._strata import Strata, whitened
 
@@ -107,6 +108,8 @@ class Newton:
     """A solver, which has converged when a step promises to lower the deviance by under `tol`."""
 
     def __init__(self, deviance: Deviance, tol: float, max_iter: int) -> None:
+        advice = "Use fewer random_slopes."
+        require_memory(48 * deviance.q**4, "The curvatures of the variances", advice)
         self._deviance, self._tol, self._max_iter = deviance, tol, max_iter
         self._point, self._n_iter = deviance.start(), 0
         self._trouble: str | None = None
@@ -118,9 +121,9 @@ class Newton:
         """Return a change of the root's entries, the gain that it promises, and their units."""
         (rows, columns), sizes = self._entries, self._point.sizes
         slopes, curvatures, information = self._deviance.derivatives(self._point)
-        moves = np.zeros((len(rows), len(sizes), len(sizes)))
-        moves[np.arange(len(rows)), rows, columns] = sizes[columns]
-        moves = (moves + moves.swapaxes(1, 2)).reshape(len(rows), -1)
+        halves = np.zeros((len(rows), len(sizes), len(sizes)))
+        halves[np.arange(len(rows)), rows, columns] = sizes[columns]
+        moves = (halves + halves.swapaxes(1, 2)).reshape(len(rows), -1)
         bending = 2 * slopes[np.ix_(rows, rows)] * (columns[:, None] == columns)
         units = 1 / np.sqrt(np.maximum(information, 1e-30 * information.max()))
         hessian = (moves @ curvatures @ moves.T + bending) * np.outer(units[rows], units[rows])

@@ -2,6 +2,7 @@
 
 A step's advantage is its discounted return less its state's baseline. It is measured against the
 root mean square of that state's recent advantages, so that the rewards' unit does not matter.
+A logarithmic barrier keeps chances from vanishing early (Agarwal and others, 2021).
 """
 
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ from ._agent import choose, conclude, learn
 from ._watkins import best_of
 
 STEP = np.dtype([("state", np.int64), ("action", np.int64), ("reward", float)])
-# `n_pending` counts a state's visits in the episode under way.
+# `n_pending` counts a state's visits in the episode under way, after which `baseline` is `mean`.
 CRITIC = np.dtype(
-    [("baseline", float), ("square", float), ("n_seen", np.int64), ("n_pending", np.int64)]
+    [(name, float) for name in ("baseline", "mean", "square")]
+    + [(name, np.int64) for name in ("n_seen", "n_pending")]
 )
 
 
@@ -27,6 +29,7 @@ class Actor(NamedTuple):
     preferences: np.ndarray
     visits: np.ndarray
     chances: np.ndarray
+    even_chances: np.ndarray
     critics: np.ndarray
     trail: np.ndarray
     baseline_rate: float
@@ -64,23 +67,23 @@ def _softmax(line: np.ndarray, out: np.ndarray) -> None:
 @conclude.register
 def _climb(learner: Actor, mind: Any, has_ended: bool) -> None:
     total = 0.0 if has_ended else learner.critics[mind["state"]]["baseline"]
+    pull = mind["rate"] * mind["exploration"]
     for k in range(mind["length"] - 1, -1, -1):
         step = learner.trail[k]
         state, total = simd.natural(step["state"]), step["reward"] + mind["discount"] * total
-        critic, line, chances = (
-            learner.critics[state],
-            learner.preferences[state],
-            learner.chances[state],
-        )
+        critic, line = learner.critics[state], learner.preferences[state]
+        chances = learner.chances[state]
         advantage, critic["n_seen"] = total - critic["baseline"], critic["n_seen"] + 1
         share = simd.maximum(1 / critic["n_seen"], learner.baseline_rate)
-        critic["baseline"] += share * advantage
+        critic["mean"] += share * (total - critic["mean"])
         critic["square"] += share * (advantage * advantage - critic["square"])
         if critic["square"] > 0 and critic["n_seen"] > 1:
             push = mind["rate"] * advantage / np.sqrt(critic["square"])
             for action in range(len(line)):
                 line[action] += push * ((action == step["action"]) - chances[action])
-        # The whole episode's gradient is taken at the policy that made it.
+                line[action] += pull * (learner.even_chances[state] - chances[action])
+        # The whole episode's gradient is taken at the policy and the baseline that it began with.
         critic["n_pending"] -= 1
         if not critic["n_pending"]:
+            critic["baseline"] = critic["mean"]
             _softmax(line, chances)

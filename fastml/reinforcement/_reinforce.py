@@ -25,9 +25,11 @@ class Reinforce(Agent):
         None is that of an MDP, or else 0.99.
     n_steps : int, default=1_000_000
         The steps that `fit` takes.
-    learning_rate : float or (float, float), default=0.02
+    learning_rate : float or (float, float), default=(0.1, 0.02)
         The step size of the preferences, for a return that is one deviation above the baseline.
         It has no unit. A pair falls evenly from the first step to the last.
+    exploration : float or (float, float), default=(0.2, 0.0)
+        The pull towards equal chances, in the same deviations. 0 is the plain gradient.
     baseline_rate : float, default=0.01
         The least share by which a state's baseline and deviation follow each of its returns.
     max_episode_steps : int, default=None
@@ -61,6 +63,7 @@ class Reinforce(Agent):
 
     _fitted_attribute = "preferences_"
     learning_rate: Any
+    exploration: Any
     baseline_rate: float
 
     def __init__(
@@ -68,7 +71,8 @@ class Reinforce(Agent):
         discount: float | None = None,
         n_steps: int = 1_000_000,
         *,
-        learning_rate: Any = 0.02,
+        learning_rate: Any = (0.1, 0.02),
+        exploration: Any = (0.2, 0.0),
         baseline_rate: float = 0.01,
         max_episode_steps: int | None = None,
         n_states: int | None = None,
@@ -80,13 +84,17 @@ class Reinforce(Agent):
         self._keep(locals())
 
     def _schedules(self) -> Schedules:
-        return {"rate": schedule("learning_rate", self.learning_rate, True)}
+        return {
+            "rate": schedule("learning_rate", self.learning_rate, True),
+            "exploration": schedule("exploration", self.exploration, False),
+        }
 
     def _learner(self, scores: np.ndarray, visits: np.ndarray, longest_episode: int) -> Actor:
         rate = check_fraction("baseline_rate", self.baseline_rate)
         require_memory(STEP.itemsize * longest_episode, "An episode", "Lower max_episode_steps.")
         memory = np.zeros(len(scores), CRITIC), np.empty(longest_episode, STEP)
-        return Actor(scores, visits, softmax(scores, axis=1), *memory, rate)
+        chances = softmax(scores, axis=1)
+        return Actor(scores, visits, chances, chances.max(axis=1), *memory, rate)
 
     def _learnt(self, learner: Actor) -> dict[str, Any]:
         if not learner.critics["n_seen"].any():

@@ -43,6 +43,7 @@ class Watcher:
         (DynaQ, "CliffWalkingSlippery-v1"),
         (DynaQ, "Taxi-v4"),
         (Reinforce, "FrozenLake-v1"),
+        (Reinforce, "Taxi-v4"),
     ],
 )
 def test_defaults_come_close_to_the_optimum(kind, name):
@@ -74,22 +75,24 @@ def test_the_model_counts_the_steps_and_planning_solves_it():
 @pytest.mark.kernel
 def test_reinforce_follows_its_naive_twin():
     env = Logged("CliffWalkingSlippery-v1", max_episode_steps=150)
-    agent = Reinforce(0.9, 3000, learning_rate=0.1, baseline_rate=0.05, random_state=0).fit(env)
+    agent = Reinforce(0.9, 3000, learning_rate=0.1, exploration=0.3, baseline_rate=0.05)
+    agent.set_params(random_state=0).fit(env)
     preferences, (baseline, square, seen), episode = np.zeros((48, 4)), np.zeros((3, 48)), []
     for *step, after, has_ended, is_cut in env.log:
         episode.append(step)
         if not (has_ended or is_cut):
             continue
         total, chances = 0 if has_ended else baseline[after], softmax(preferences, axis=1)
+        before = baseline.copy()
         while episode:
             s, action, reward = episode.pop()
             total, seen[s] = reward + 0.9 * total, seen[s] + 1
-            advantage, share = total - baseline[s], max(1 / seen[s], 0.05)
-            baseline[s] += share * advantage
+            advantage, share = total - before[s], max(1 / seen[s], 0.05)
+            baseline[s] += share * (total - baseline[s])
             square[s] += share * (advantage**2 - square[s])
             if seen[s] > 1:
-                slope = np.eye(4)[action] - chances[s]
-                preferences[s] += 0.1 * advantage / square[s] ** 0.5 * slope
+                slope = advantage / square[s] ** 0.5 * (np.eye(4)[action] - chances[s])
+                preferences[s] += 0.1 * (slope + 0.3 * (1 / 4 - chances[s]))
     assert_allclose(agent.preferences_, preferences, atol=1e-9)
     assert_allclose(agent.baseline_, baseline)
 
