@@ -176,7 +176,7 @@ def test_mixed_models(race, only, library, case, method):
 
         return MixedLM(y, design, groups, Z).fit(method=method).llf
 
-    title = f"{n_rows:,} x {width}, {n_groups:,} groups, intercept and {n_slopes} slopes"
+    title = f"{n_rows:,} x {width}, {n_groups:,} groups, random slopes: {n_slopes}"
     call = by_fastml if library == "fastml" else by_statsmodels
     # A singular fit reports an infinite likelihood, which is no result.
     race(

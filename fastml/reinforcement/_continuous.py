@@ -9,55 +9,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._core.estimator import FORMAT_VERSION, check_version
-from .._core.memory import require_memory
 from .._core.parameters import check_jobs, check_real, refuse
-from .._core.rows import Csr, to_scipy
 from ._arguments import read_states
 from ._mdp import MDP
-from ._process import given_rows, read_rewards
+from ._process import read_rewards
 from ._results import Solution
+from ._ticks import LARGEST_RATE, Jumps
 
 # Every state keeps some chance of staying, so no chain is periodic, and rounding has room.
 _SPARE = 1.02
 # Below this share of the clock's rate, discounting would be lost in rounding.
 _LEAST_DISCOUNTING = 1e-13
-_LARGEST = 1e100
-
-
-def _jumps(rates: Any, is_used: np.ndarray, n_jobs: int | None) -> Any:
-    """Return a checked copy of the rates, with only those to other states in the used rows."""
-    rows, n_actions = given_rows(rates, is_used.shape, n_jobs, "rates"), is_used.shape[1]
-    pairs = np.arange(is_used.size)
-    if isinstance(rows, Csr):
-        jumps, owners = to_scipy(rows).copy(), pairs.repeat(np.diff(rows.indptr))
-        values = jumps.data
-        values[(jumps.indices == owners // n_actions) | ~is_used.ravel()[owners]] = 0
-    else:
-        require_memory(20 * rows.size, "A copy of rates", "Pass it as a sparse matrix.")
-        jumps = values = np.array(rows[:], float)
-        jumps[pairs, pairs // n_actions] = jumps[~is_used.ravel()] = 0
-    if not 0 <= values.min(initial=0) <= values.max(initial=0) < _LARGEST:
-        at = np.argmin((values >= 0) & (values < _LARGEST))
-        state, action = divmod(owners[at] if values.ndim == 1 else at // len(is_used), n_actions)
-        raise ValueError(
-            f"rates has {values.flat[at]} for state {state} and action {action}. A rate to "
-            f"another state must be from 0 to {_LARGEST:g}."
-        )
-    return jumps
-
-
-def _ticks(jumps: Any, leaving: np.ndarray, clock: float) -> Any:
-    """Return the chances of a tick, in place of `jumps` if they are dense."""
-    pairs, stays = np.arange(leaving.size), 1 - leaving.ravel() / clock
-    jumps /= clock
-    if sparse.issparse(jumps):
-        parts = stays, pairs // leaving.shape[1], np.arange(leaving.size + 1)
-        return jumps + sparse.csr_array(parts, jumps.shape)
-    jumps[pairs, pairs // leaving.shape[1]] = stays
-    return jumps
 
 
 def _clock(fastest: float, discount_rate: float) -> tuple[float, float]:
@@ -122,14 +86,14 @@ class ContinuousTimeMDP:
     ) -> None:
         check_jobs(n_jobs)
         self._discount_rate, rewards = check_real("discount_rate", discount_rate), read_rewards(R)
-        if self._discount_rate > _LARGEST:
-            raise refuse("discount_rate", discount_rate, f"at most {_LARGEST:g}")
+        if self._discount_rate > LARGEST_RATE:
+            raise refuse("discount_rate", discount_rate, f"at most {LARGEST_RATE:g}")
         is_terminal = read_states("terminal", terminal, len(rewards))
-        jumps = _jumps(rates, (rewards > -np.inf) & ~is_terminal[:, None], n_jobs)
-        self._leaving = (jumps @ np.ones(len(rewards))).reshape(rewards.shape)
+        jumps = Jumps(rates, (rewards > -np.inf) & ~is_terminal[:, None], n_jobs)
+        self._leaving = jumps.leaving.reshape(rewards.shape)
         self._tick_rate, discount = _clock(float(self._leaving.max()), self._discount_rate)
         self._uniformised = MDP(
-            _ticks(jumps, self._leaving, self._tick_rate),
+            jumps.ticks(self._tick_rate),
             rewards / (self._tick_rate + self._discount_rate),
             discount,
             terminal=is_terminal,

@@ -48,6 +48,12 @@ class Process(NamedTuple):
         return bool(self.ends.any())
 
 
+class OwnRows(NamedTuple):
+    """As P, rows that are already those of a `Process`, and need no copy or check."""
+
+    rows: Rows
+
+
 @generic
 def _row_total(rows: np.ndarray, i: int) -> float:
     """Return a row's sum, or NaN if it has a negative entry."""
@@ -128,7 +134,12 @@ def _normalised(rows: Rows, masses: np.ndarray, n_actions: int, n_jobs: int | No
         return Csr(
             frozen(values), frozen(rows.indices.copy()), frozen(rows.indptr.copy()), rows.shape
         )
-    own = frozen(values.reshape(rows.shape))
+    return frozen(values.reshape(rows.shape))
+
+
+def _compact(own: Rows) -> Rows:
+    if isinstance(own, Csr):
+        return own
     sample = own[:: len(own) // 61 + 1]
     return as_sparse(own) if np.count_nonzero(sample) < _DENSITY * sample.size else own
 
@@ -165,10 +176,12 @@ def read_process(
             raise ValueError(f"State {state} has no action: all its rewards are -inf.")
         masses[is_lacking], ends[is_lacking] = -1, False
     masses[terminal], rewards[terminal], ends[terminal] = -1, 0, True
-    rows = _normalised(
-        given_rows(P, rewards.shape, n_jobs), masses.ravel(), rewards.shape[1], n_jobs
-    )
-    return Process(rows, frozen(rewards), ends, discount, n_jobs)
+    if isinstance(P, OwnRows):
+        rows = P.rows
+    else:
+        given = given_rows(P, rewards.shape, n_jobs)
+        rows = _normalised(given, masses.ravel(), rewards.shape[1], n_jobs)
+    return Process(_compact(rows), frozen(rewards), ends, discount, n_jobs)
 
 
 def rounding_share(rows: Rows) -> float:

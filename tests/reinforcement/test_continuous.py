@@ -12,6 +12,9 @@ RATES = _RANDOM.exponential(size=(5, 3, 5)) ** 2 * (1 - np.eye(5)[:, None])
 GENERATORS = RATES - RATES.sum(axis=2, keepdims=True) * np.eye(5)[:, None]
 R = _RANDOM.normal(size=(5, 3))
 R[1, 2] = -np.inf
+stores = pytest.mark.parametrize(
+    "store", [np.asarray, lambda own: sparse.coo_array(own.reshape(-1, len(own)))]
+)
 
 
 def values_of(policy, discount_rate):
@@ -26,7 +29,7 @@ def optimum(discount_rate):
 
 @pytest.mark.parametrize("discount_rate", [1e-3, 0.3, 1e4])
 @pytest.mark.parametrize("rates", [RATES, GENERATORS, np.asfortranarray(GENERATORS)])
-@pytest.mark.parametrize("store", [np.asarray, lambda own: sparse.coo_array(own.reshape(15, 5))])
+@stores
 def test_it_finds_the_best_of_all_policies(discount_rate, rates, store):
     before, process = rates.copy(), ContinuousTimeMDP(store(rates), R, discount_rate)
     found, best = process.solve(tol=1e-8), optimum(discount_rate)
@@ -47,16 +50,30 @@ def test_slight_discounting_is_not_lost_in_rounding():
     assert_allclose(found, 1e10, rtol=1e-12)
 
 
-def test_without_discounting_a_cost_of_time_gives_the_time_to_the_end():
+@stores
+def test_without_discounting_a_cost_of_time_gives_the_time_to_the_end(store):
     rates = np.zeros((4, 2, 4))
     rates[[1, 2, 3], 0, [0, 1, 2]], rates[0] = [1, 2, 4], np.nan
-    found = ContinuousTimeMDP(rates, -np.ones((4, 2)), 0, terminal=[0]).solve()
+    found = ContinuousTimeMDP(store(rates), -np.ones((4, 2)), 0, terminal=[0]).solve()
     assert_allclose(found.q, [[0, 0], [-1, -np.inf], [-1.5, -np.inf], [-1.75, -np.inf]])
     assert_allclose(ContinuousTimeMDP([[[0]]], [[3]], 0.5).solve().values, [6])
 
 
-def test_an_agent_acts_on_the_ticks():
-    process = ContinuousTimeMDP(RATES, R, 0.3)
+@pytest.mark.kernel
+@stores
+@pytest.mark.parametrize(("n_states", "dtype"), [(7, "f8"), (8, "f4"), (9, "i2"), (300, "f8")])
+def test_the_ticks_follow_their_naive_twin(store, n_states, dtype):
+    random, states = np.random.default_rng(n_states), np.arange(n_states)
+    rates, rewards = random.integers(4, size=(n_states, 9, n_states)), random.random((n_states, 9))
+    process, policy = ContinuousTimeMDP(store(rates.astype(dtype)), rewards, 2), states % 9
+    taken = rates[states, policy]
+    expected = np.linalg.solve(np.diag(2 + taken.sum(axis=1)) - taken, rewards[states, policy])
+    assert_allclose(process.evaluate(policy), expected, rtol=1e-10)
+
+
+@stores
+def test_an_agent_acts_on_the_ticks(store):
+    process = ContinuousTimeMDP(store(RATES), R, 0.3)
     found = process.evaluate(DynaQ(random_state=0).fit(process).policy_)
     assert_allclose(found, optimum(0.3), atol=0.02)
 
