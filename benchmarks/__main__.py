@@ -36,6 +36,7 @@ LIBRARIES = {
     "pytorch": ("torch", "torch"),
     "quantecon": ("quantecon", "quantecon"),
     "mdpsolver": ("mdpsolver", "mdpsolver"),
+    "statsmodels": ("statsmodels", "statsmodels"),
     "python loop": ("gymnasium", "gymnasium"),
 }
 

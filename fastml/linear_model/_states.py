@@ -2,6 +2,7 @@
 
 from .._core.inspection import State
 from .._linalg.hyperplanes import check_classifier, check_regressor
+from ._mixed_state import check_mixed
 from ._plans import GENERALISED, PLANS, REGRESSORS
 
 
@@ -22,3 +23,4 @@ def _check_ordinal(state: State) -> None:
 CHECKS = {name: check_regressor if name in REGRESSORS else check_classifier for name in PLANS}
 CHECKS |= dict.fromkeys(GENERALISED, _check_generalised)
 CHECKS["OrdinalLogisticRegression"] = _check_ordinal
+CHECKS["MixedLinearRegression"] = check_mixed

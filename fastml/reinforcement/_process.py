@@ -48,6 +48,12 @@ class Process(NamedTuple):
         return bool(self.ends.any())
 
 
+class OwnRows(NamedTuple):
+    """As P, rows that are already those of a `Process`, and need no copy or check."""
+
+    rows: Rows
+
+
 @generic
 def _row_total(rows: np.ndarray, i: int) -> float:
     """Return a row's sum, or NaN if it has a negative entry."""
@@ -92,17 +98,19 @@ def _row_error(row: Rows, mass: float, state: int, action: int) -> ValueError:
     return ValueError(f"{where} sums to {values.sum(dtype=float):.8g}, not to {mass:.8g}.")
 
 
-def _given_rows(P: Any, shape: tuple[int, int], n_jobs: int | None) -> Rows:
+def given_rows(P: Any, shape: tuple[int, ...], n_jobs: int | None, name: str = "P") -> Rows:
+    """Return a row for each state and action, with its values unchecked."""
     n_states, n_actions = shape
-    P = P if is_sparse(P) else as_numbers(P, "P")
+    P = P if is_sparse(P) else as_numbers(P, name)
     dense, flat = (n_states, n_actions, n_states), (n_states * n_actions, n_states)
     if P.shape not in (dense, flat) or P.dtype.kind not in "fiub":
+        advice = " For (actions, states, states), use MDP.from_toolbox." * (name == "P")
         raise ValueError(
-            f"For R of shape {shape}, P must be real numbers of shape {dense}, or sparse of shape "
-            f"{flat}. Got {P.shape}. For (actions, states, states), use MDP.from_toolbox."
+            f"For R of shape {shape}, {name} must be real numbers of shape {dense}, or sparse of "
+            f"shape {flat}. Got {P.shape}.{advice}"
         )
     if is_sparse(P):
-        return read_sparse(P.reshape(flat), np.float64, "P", n_jobs, tidies=False)
+        return read_sparse(P.reshape(flat), np.float64, name, n_jobs, tidies=False)
     rows = P.reshape(flat)
     return frozen(rows) if is_ready(rows) else Stored(rows)
 
@@ -126,7 +134,12 @@ def _normalised(rows: Rows, masses: np.ndarray, n_actions: int, n_jobs: int | No
         return Csr(
             frozen(values), frozen(rows.indices.copy()), frozen(rows.indptr.copy()), rows.shape
         )
-    own = frozen(values.reshape(rows.shape))
+    return frozen(values.reshape(rows.shape))
+
+
+def _compact(own: Rows) -> Rows:
+    if isinstance(own, Csr):
+        return own
     sample = own[:: len(own) // 61 + 1]
     return as_sparse(own) if np.count_nonzero(sample) < _DENSITY * sample.size else own
 
@@ -163,10 +176,12 @@ def read_process(
             raise ValueError(f"State {state} has no action: all its rewards are -inf.")
         masses[is_lacking], ends[is_lacking] = -1, False
     masses[terminal], rewards[terminal], ends[terminal] = -1, 0, True
-    rows = _normalised(
-        _given_rows(P, rewards.shape, n_jobs), masses.ravel(), rewards.shape[1], n_jobs
-    )
-    return Process(rows, frozen(rewards), ends, discount, n_jobs)
+    if isinstance(P, OwnRows):
+        rows = P.rows
+    else:
+        given = given_rows(P, rewards.shape, n_jobs)
+        rows = _normalised(given, masses.ravel(), rewards.shape[1], n_jobs)
+    return Process(_compact(rows), frozen(rewards), ends, discount, n_jobs)
 
 
 def rounding_share(rows: Rows) -> float:
