@@ -32,7 +32,6 @@ LIBRARIES = {
     "dask-ml": ("dask_ml", "dask-ml"),
     "scikit-fuzzy": ("skfuzzy", "scikit-fuzzy"),
     "stepmix": ("stepmix", "stepmix"),
-    "statsmodels": ("statsmodels", "statsmodels"),
     "pytorch": ("torch", "torch"),
     "quantecon": ("quantecon", "quantecon"),
     "mdpsolver": ("mdpsolver", "mdpsolver"),
