@@ -26,6 +26,7 @@ LIBRARIES = {
     "skglm": ("skglm", "skglm"),
     "pyfim": ("fim", "pyfim"),
     "snapml": ("snapml", "snapml"),
+    "c50py": ("c50py", "c50py"),
     "lightgbm": ("lightgbm", "lightgbm"),
     "xgboost": ("xgboost", "xgboost-cpu"),
     "onnxruntime": ("onnxruntime", "onnxruntime"),

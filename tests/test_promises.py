@@ -105,9 +105,11 @@ SCALING = named("Standard", "MinMax", "Table", "Tfidf")
 SCALING_NAMES = {kind.__name__ for kind in SCALING}
 BY_COLUMN = ENCODING + SCALING + named("Simple")
 COUNTING = named("Multinomial", "Bernoulli", "Categorical", "Tfidf") + ENCODING
+MULTIWAY = named("ID3", "C45", "C50")
 DENSE = (
     named("MeanShift", "Gaussian", "Categorical", "Mixed", "Standard", "MinMax", "Table") + ENCODING
 )
+DENSE += MULTIWAY
 TAKING_GAPS = (
     OF_TREES
     + named("GaussianMixture", "Categorical", "Mixed", "Standard", "MinMax", "Table", "Simple")
@@ -187,7 +189,7 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
-    if kind in named("Mixed", "Table"):
+    if kind in named("Mixed", "Table") + MULTIWAY:
         pytest.skip("scikit-learn has none")
     ours, theirs = (
         {name: p.default for name, p in inspect.signature(k).parameters.items()}

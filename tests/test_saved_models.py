@@ -66,6 +66,15 @@ def tree_models():
     return found
 
 
+def multiway_models():
+    y = (X[:, 0] > 5) + 1 * (X[:, 1] > 8)
+    boosted = tree.C50Classifier(trials=3, rules=True, costs={(0, 1): 3})
+    return {
+        type(model).__name__: (model.fit(MIXED, y), methodcaller("predict_proba", MIXED))
+        for model in (tree.ID3Classifier(), tree.C45Classifier(), boosted)
+    }
+
+
 def kernel_models():
     y, decide = np.arange(20) % 3, methodcaller("decision_function", X)
     predict = methodcaller("predict", X)
@@ -147,6 +156,7 @@ def models():
     """Return fitted models by name, each with a function that uses all its state."""
     return (
         tree_models()
+        | multiway_models()
         | kernel_models()
         | moment_models()
         | stepping_models()

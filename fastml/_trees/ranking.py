@@ -3,6 +3,7 @@
 Rank 0 is a missing value. The others count from 1: distinct values, bins or categories.
 """
 
+from bisect import bisect_right
 from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
@@ -26,6 +27,12 @@ class Ranked(NamedTuple):
     values: np.ndarray
     n_levels: int
     scale: int
+
+    def rank_of(self, value: float) -> int:
+        """Return the rank of the last value, or code, that is not above `value`."""
+        if self.scale == NOMINAL:
+            return int(value) + 1
+        return bisect_right(self.values, value, key=float)
 
 
 class Entries(NamedTuple):
@@ -82,6 +89,11 @@ class Ranking:
     def _set_columns(self, columns: np.ndarray) -> None:
         self.columns, self.usable = columns, np.flatnonzero(columns["n_stored"])
         self.has_sets, self.set_width = NOMINAL in columns["scale"], set_width(columns)
+
+    def column(self, j: int) -> Ranked:
+        """Return a column of a dense table."""
+        assert not isinstance(self._parts, Entries)
+        return self._parts[j]
 
     def of_features(self, features: np.ndarray) -> "Ranking":
         """Return a view of some columns."""

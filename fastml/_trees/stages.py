@@ -51,20 +51,25 @@ def _add_leaves(sums: Sums, rows: np.ndarray, space: Any, out: np.ndarray) -> in
     return 0
 
 
-def plan_sums(model: Any, grove: Grove, start: np.ndarray) -> Plan:
-    """Plan what `Predictor.sums` gives, from a model's raw columns."""
+def plan_coding(model: Any) -> Plan:
+    """Plan the checking of a model's raw columns, and the coding of its nominal ones."""
     width, categories = model._width, model.categories_
     coders_of(categories)
+    coding, levels = numbered(categories, width)
+    steps = basic.checked(width, True, basic.FINITE), *coding
+    return Plan(width, steps, levels=levels, sources=(categories, *categories.values()))
+
+
+def plan_sums(model: Any, grove: Grove, start: np.ndarray) -> Plan:
+    """Plan what `Predictor.sums` gives, from a model's raw columns."""
+    width = model._width
     like = np.broadcast_to(0.0, (_BLOCK_ROWS, width))
     state, has_sets = walk.begin(grove, like, False), len(grove.sets) > 2 * grove.n_trees
     sums = Sums(*state[:5], frozen(np.array(start, float)), state.block, has_sets)
     space, cost = (*state[5:9], np.empty((0, 1), np.intp)), walk.row_cost(grove, like) + 0.1 * width
     if np.diff(grove.starts[:, BRANCH]).max() <= MOST_BRANCHES:
         cost *= _SIEVE_GAIN
-    coding, levels = numbered(categories, width)
-    steps = basic.checked(width, True, basic.FINITE), *coding
-    steps += (Stage(_add_leaves, sums, len(start), cost, space),)
-    return Plan(width, steps, levels=levels, sources=(categories, *categories.values()))
+    return plan_coding(model).then(Stage(_add_leaves, sums, len(start), cost, space))
 
 
 def plan_answer(model: Any, ask: Ask, means: Plan) -> Plan:

@@ -1,4 +1,4 @@
-"""A fitted tree as indented text, or as a graph in Graphviz's DOT language."""
+"""A fitted tree as indented text, as rules, or as a graph in Graphviz's DOT language."""
 
 import colorsys
 import os
@@ -11,84 +11,18 @@ import numpy as np
 
 from .._core.parameters import check_choice, check_integer, refuse
 from .._trees.limits import check_limit
-from .._trees.tree import checked_tree
-from ._base import DecisionTree
+from .._trees.multiway.model import Rules, from_state
+from .._trees.multiway.rules import paths
+from .._trees.multiway.voting import confidence, decide
+from ._multiway import MultiwayTree
+from ._wording import Multiway, Wording, wording_of
 
 
-def _shown(value: Any) -> str:
-    """Return a name on one line, with characters that do not print written as escapes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
-
-
-class _Wording:
-    """The words for a fitted tree's tests and answers."""
-
-    def __init__(self, model: Any, feature_names: Any, class_names: Any, decimals: int) -> None:
-        if not isinstance(model, DecisionTree):
-            raise refuse("decision_tree", model, "one of fastml's decision trees")
-        self.tree, self._categories = checked_tree(model), model.categories_
-        self._decimals, self.classes = decimals, getattr(model, "classes_", None)
-        self._names = (
-            vars(model).get("feature_names_in_") if feature_names is None else feature_names
-        )
-        if self._names is not None:
-            self._names = self._listed("feature_names", self._names, self.tree.n_features)
-        if self.tree.n_outputs == 1 and self.classes is not None:
-            given = self.classes if class_names is None or class_names is True else class_names
-            self.classes = [self._listed("class_names", given, len(self.classes))]
-
-    @staticmethod
-    def _listed(argument: str, names: Any, count: int) -> list[Any]:
-        if np.shape(names) != (count,):
-            raise refuse(argument, names, f"a list of {count} names")
-        return list(names)
-
-    def number(self, value: float) -> str:
-        """Return a number with the chosen decimals, or with more digits if it would read as 0."""
-        if 0 < abs(value) < 10.0**-self._decimals or abs(value) >= 1e16:
-            return f"{value:.{self._decimals}e}"
-        return f"{value:.{self._decimals}f}"
-
-    def tests(self, node: int, unnamed: str) -> tuple[str, str]:
-        """Return what holds on the left of a node, and on its right."""
-        tree, feature = self.tree, int(self.tree.feature[node])
-        name = unnamed.format(feature) if self._names is None else _shown(self._names[feature])
-        if tree.threshold[node] == np.inf:
-            return f"{name} is not missing", f"{name} is missing"
-        if not tree.is_categorical[node]:
-            threshold = self.number(tree.threshold[node])
-            return f"{name} <= {threshold}", f"{name} >  {threshold}"
-        levels = [*map(_shown, self._categories[feature]), "(missing)"]
-        *goes_left, others_go_left = tree.goes_left(node, len(levels) - 1)
-        goes_left.append(tree.missing_go_to_left[node])
-        # Listing the side that unseen values do not take makes both sentences true.
-        listed = (v for v, left in zip(levels, goes_left, strict=True) if left != others_go_left)
-        listing = f"in {{{', '.join(listed)}}}"
-        inside, outside = f"{name} {listing}", f"{name} not {listing}"
-        return (outside, inside) if others_go_left else (inside, outside)
-
-    def amounts(self, node: int, by_weight: bool) -> str:
-        """Return a node's values, or the shares or weights of its classes."""
-        value = self.tree.value[node]
-        if self.classes is None:
-            return f"[{', '.join(map(self.number, value[:, 0]))}]"
-        value = value * (self.tree.weighted_n_node_samples[node] if by_weight else 1)
-        pairs = zip(value, self.classes, strict=True)
-        rows = [f"[{', '.join(map(self.number, row[: len(labels)]))}]" for row, labels in pairs]
-        return rows[0] if len(rows) == 1 else f"[{', '.join(rows)}]"
-
-    def choice(self, node: int) -> str:
-        """Return the class that a node predicts, in each output."""
-        pairs = zip(self.classes or [], self.tree.value[node], strict=True)
-        return ", ".join(_shown(labels[shares.argmax()]) for labels, shares in pairs)
-
-
-def _heights(tree: Any) -> list[int]:
+def _heights(words: Wording) -> list[int]:
     """Return the number of levels in each node's subtree."""
-    heights, right = [1] * tree.node_count, tree.children_right.tolist()
-    for node in reversed(range(tree.node_count)):
-        if right[node] >= 0:
-            heights[node] += max(heights[node + 1], heights[right[node]])
+    heights = [1] * len(words.depths)
+    for node in reversed(range(len(heights))):
+        heights[node] += max((heights[child] for child in words.children(node)), default=0)
     return heights
 
 
@@ -101,12 +35,13 @@ def export_text(
     spacing: int = 3,
     decimals: int = 2,
     show_weights: bool = False,
+    trial: int = 0,
 ) -> str:
     """Return the rules of a fitted tree as indented text.
 
     Parameters
     ----------
-    decision_tree : DecisionTreeClassifier or DecisionTreeRegressor
+    decision_tree : a fitted estimator of fastml.tree
     feature_names, class_names : list of str, default=None
         By default, the names of the columns and the classes seen in `fit`.
     max_depth : int or None, default=10
@@ -116,6 +51,8 @@ def export_text(
     decimals : int, default=2
     show_weights : bool, default=False
         Whether a classifier's leaves show the weight of each class.
+    trial : int, default=0
+        Which of a boosted C50Classifier's trees to show.
 
     Returns
     -------
@@ -132,11 +69,10 @@ def export_text(
     |--- sky not in {fog, rain}
     |   |--- class: 1
     """
-    words = _Wording(
-        decision_tree, feature_names, class_names, check_integer("decimals", decimals, 0)
-    )
+    decimals = check_integer("decimals", decimals, 0)
+    words = wording_of(decision_tree, trial, feature_names, class_names, decimals)
     deepest, spacing = check_limit("max_depth", max_depth, 0), check_integer("spacing", spacing, 1)
-    tree, heights, lines = words.tree, _heights(words.tree), []
+    heights, lines = _heights(words), []
     # Each entry is a depth, and a line to write or a node to describe.
     pending: list[tuple[int, Any]] = [(0, 0)]
     while pending:
@@ -151,10 +87,73 @@ def export_text(
         elif deepest is not None and depth > deepest:
             pending.append((depth, f"truncated branch of depth {heights[item]}"))
         else:
-            left, right = words.tests(item, "feature_{}")
-            pending += [(depth + 1, tree.children_right[item]), (depth, right)]
-            pending += [(depth + 1, tree.children_left[item]), (depth, left)]
+            branches = zip(words.children(item), words.tests(item, "feature_{}"), strict=True)
+            for child, test in reversed(list(branches)):
+                pending += [(depth + 1, child), (depth, test)]
     return "".join(lines)
+
+
+def export_rules(
+    decision_tree: Any,
+    *,
+    feature_names: Any = None,
+    class_names: Any = None,
+    decimals: int = 2,
+    trial: int = 0,
+) -> str:
+    """Return a rule set, one rule to a line, or the paths of a multi-way tree as rules.
+
+    Parameters
+    ----------
+    decision_tree : ID3Classifier, C45Classifier or C50Classifier
+    feature_names, class_names : list of str, default=None
+        By default, the names of the columns and the classes seen in `fit`.
+    decimals : int, default=2
+    trial : int, default=0
+        Which of a boosted C50Classifier's trials to show.
+
+    Returns
+    -------
+    text : str
+        Each rule has the weight of the training rows that it covers, and of those that it gets
+        wrong. A rule set also has each rule's vote, and ends with the class where none holds.
+
+    Examples
+    --------
+    >>> from fastml.tree import C45Classifier, export_rules
+    >>> model = C45Classifier().fit([[1], [2], [3], [7], [8]], ["no", "no", "no", "yes", "yes"])
+    >>> print(export_rules(model, feature_names=["age"]), end="")
+    if age <= 5.00 then no (3 cases, 0 wrong)
+    if age > 5.00 then yes (2 cases, 0 wrong)
+    """
+    if not isinstance(decision_tree, MultiwayTree):
+        wanted = "an ID3Classifier, a C45Classifier or a C50Classifier"
+        raise refuse("decision_tree", decision_tree, wanted)
+    decimals = check_integer("decimals", decimals, 0)
+    words = wording_of(decision_tree, trial, feature_names, class_names, decimals)
+    assert isinstance(words, Multiway)
+
+    def line(conditions: Any, label: int, cover: float, errors: float, vote: str = "") -> str:
+        tests = " and ".join(map(words.condition, conditions)) or "true"
+        cases, wrong = words.count(cover), words.count(errors)
+        return f"if {tests} then {words.label(label)} ({cases} cases, {wrong} wrong{vote})\n"
+
+    lines = []
+    if decision_tree._rules is None:
+        for leaf, path in paths(words.tree):
+            label, cover = words.choices[leaf], words.weights[leaf]
+            errors = cover * np.delete(words.values[leaf, 0], label).sum()
+            lines.append(line(path, label, cover, errors))
+        return "".join(lines)
+    rules = from_state(Rules, decision_tree._rules)
+    conditions = list(zip(rules.features.tolist(), rules.lows, rules.highs, strict=True))
+    for rule in range(*rules.trials[trial : trial + 2]):
+        own = conditions[rules.starts[rule] : rules.starts[rule + 1]]
+        cover, errors = rules.covers[rule], rules.errors[rule]
+        vote = f", vote {words.number(confidence(cover, errors))}"
+        lines.append(line(own, rules.labels[rule], cover, errors, vote))
+    default = decide(rules.defaults[[trial]] * decision_tree._scales, decision_tree._costs)[0]
+    return "".join([*lines, f"otherwise {words.label(default)}\n"])
 
 
 def _quoted(text: str) -> str:
@@ -163,15 +162,15 @@ def _quoted(text: str) -> str:
     return '"' + escaped.replace("\n", "\\n") + '"'
 
 
-def _colours(words: _Wording) -> Iterator[str]:
+def _colours(words: Wording) -> Iterator[str]:
     """Yield each node's fill: its class's hue, stronger as it is surer; or by value."""
-    tree = words.tree
-    if words.classes is not None and tree.n_outputs == 1:
-        shares = np.sort(np.c_[np.zeros(tree.node_count), tree.value[:, 0]], axis=1)
-        hues = tree.value[:, 0].argmax(axis=1) / tree.max_n_classes
+    values, (n_nodes, n_outputs, n_classes) = words.values, words.values.shape
+    if words.classes is not None and n_outputs == 1:
+        shares = np.sort(np.c_[np.zeros(n_nodes), values[:, 0]], axis=1)
+        hues = values[:, 0].argmax(axis=1) / n_classes
         strengths = (shares[:, -1] - shares[:, -2]) / (1 - shares[:, -2])
     else:
-        amounts = tree.value[:, 0, 0] if tree.n_outputs == 1 else -tree.impurity
+        amounts = values[:, 0, 0] if n_outputs == 1 else -words.impurities
         hues, strengths = 0 * amounts, (amounts - amounts.min()) / (np.ptp(amounts) or 1)
     for hue, strength in zip(hues, strengths, strict=True):
         channels = colorsys.hsv_to_rgb(hue + 0.07, 0.7 * strength, 1 - 0.1 * strength)
@@ -196,12 +195,13 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int = 3,
     fontname: str = "helvetica",
+    trial: int = 0,
 ) -> str | None:
     """Describe a fitted tree in the DOT language. Names are always shown as plain text.
 
     Parameters
     ----------
-    decision_tree : DecisionTreeClassifier or DecisionTreeRegressor
+    decision_tree : a fitted estimator of fastml.tree
     out_file : path or text file, default=None
         Where to write, in UTF-8 if it is a path. With None, the text is returned.
     max_depth : int, default=None
@@ -221,6 +221,8 @@ def export_graphviz(
         Whether "<=" is written as one sign.
     precision : int, default=3
     fontname : str, default="helvetica"
+    trial : int, default=0
+        Which of a boosted C50Classifier's trees to show.
 
     Returns
     -------
@@ -234,26 +236,24 @@ def export_graphviz(
     0 [label="x[0] <= 1.000\\n1.000\\n2\\n[6.000]"] ;
     """
     names = None if class_names is False else class_names
-    words = _Wording(decision_tree, feature_names, names, check_integer("precision", precision, 0))
-    deepest, tree = check_limit("max_depth", max_depth, 0), words.tree
+    precision = check_integer("precision", precision, 0)
+    words = wording_of(decision_tree, trial, feature_names, names, precision)
+    deepest = check_limit("max_depth", max_depth, 0)
     check_choice("label", label, ("all", "root", "none"))
+    at_most = "\N{LESS-THAN OR EQUAL TO}" if special_characters else "<="
 
     def text_of(node: int) -> str:
-        count = tree.n_node_samples[node]
+        count = words.counts[node]
         figures = {
-            decision_tree.criterion: words.number(tree.impurity[node]) if impurity else None,
-            "samples": f"{count / tree.n_node_samples[0]:.1%}" if proportion else str(count),
+            words.criterion: words.number(words.impurities[node]) if impurity else None,
+            "samples": f"{count / words.counts[0]:.1%}" if proportion else words.count(count),
             "value": words.amounts(node, not proportion),
             "class": None if words.classes is None or class_names is False else words.choice(node),
         }
         is_labelled = label == "all" or (label == "root" and node == 0)
         lines = [f"{'node ' * is_labelled}#{node}"] if node_ids else []
-        if tree.children_left[node] >= 0:
-            test = words.tests(node, "x[{}]")[0]
-            is_swapped = special_characters and np.isfinite(tree.threshold[node])
-            lines.append(
-                "\N{LESS-THAN OR EQUAL TO}".join(test.rsplit("<=", 1)) if is_swapped else test
-            )
+        if words.children(node):
+            lines.append(words.drawing(node, at_most)[0])
         lines += [f"{k} = " * is_labelled + v for k, v in figures.items() if v is not None]
         return "\n".join(lines)
 
@@ -261,16 +261,18 @@ def export_graphviz(
     lines = ["digraph Tree {", f'node [shape=box, style="{style}", fontname={font}] ;']
     lines += [f"edge [fontname={font}] ;"] + ["rankdir=LR ;"] * rotate
     levels: dict[int, list[int]] = defaultdict(list)
-    depths, colours = tree.compute_node_depths() - 1, list(_colours(words)) if filled else None
-    last = tree.max_depth if deepest is None else deepest
+    depths, colours = words.depths, list(_colours(words)) if filled else None
+    last = depths.max() if deepest is None else deepest
     for node in np.flatnonzero(depths <= last + 1).tolist():
-        is_cut, is_leaf = depths[node] > last, tree.children_left[node] < 0
+        is_cut, is_leaf = depths[node] > last, not words.children(node)
         fill = f', fillcolor="{"#c0c0c0" if is_cut else colours[node]}"' if colours else ""
         lines.append(f"{node} [label={_quoted('(...)' if is_cut else text_of(node))}{fill}] ;")
         levels[-1 if is_cut or is_leaf else depths[node]].append(node)
         if not (is_cut or is_leaf):
-            for child, truth in ((node + 1, True), (tree.children_right[node], False)):
-                lines.append(f"{node} -> {child}" + f' [label="{truth}"]' * (node == 0) + " ;")
+            arrows = words.drawing(node, at_most)[1]
+            for child, text in zip(words.children(node), arrows, strict=True):
+                marking = "" if text is None else f" [label={_quoted(text)}]"
+                lines.append(f"{node} -> {child}{marking} ;")
     if leaves_parallel:
         lines += [f"{{rank=same ; {'; '.join(map(str, nodes))}}} ;" for nodes in levels.values()]
     dot = "\n".join([*lines, "}"])

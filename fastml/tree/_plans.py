@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.staging.plan import Ask, Plan
+from .._trees.multiway import stages as multiway
 from .._trees.stages import plan_answer, plan_sums
 from .._trees.tree import checked_tree
 
@@ -15,3 +16,4 @@ def _plan(model: Any, ask: Ask) -> Plan:
 
 
 PLANS = {"DecisionTreeClassifier": _plan, "DecisionTreeRegressor": _plan}
+PLANS |= dict.fromkeys(["ID3Classifier", "C45Classifier", "C50Classifier"], multiway.plan)

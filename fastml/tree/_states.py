@@ -1,6 +1,7 @@
 """What a saved decision tree must hold."""
 
 from .._core.inspection import State
+from .._trees.multiway import states as multiway
 from .._trees.states import check_columns, check_outputs, check_tree
 from .._trees.tree import Tree
 
@@ -13,3 +14,4 @@ def _check(state: State) -> None:
 
 
 CHECKS = {"DecisionTreeClassifier": _check, "DecisionTreeRegressor": _check, "Tree": check_tree}
+CHECKS |= dict.fromkeys(["ID3Classifier", "C45Classifier", "C50Classifier"], multiway.check)

@@ -14,6 +14,7 @@ LEFT_OUT = [
     for name, (model, rows, _) in CASES.items()
     if rows is TEXTS or "Neigh" in repr(model) or "Tfidf" in name
 ]
+LEFT_OUT += [name for name in CASES if name.removeprefix("raw-").startswith(("ID3", "C45", "C50"))]
 
 
 def run(graph, rows):
@@ -35,7 +36,7 @@ def test_onnx_runtime_answers_as_the_model_does(name):
 
 @pytest.mark.parametrize("name", LEFT_OUT)
 def test_what_is_left_out_is_refused(name):
-    with pytest.raises(TypeError, match="neighbours or text"):
+    with pytest.raises(TypeError, match=r"neighbours or text|multi-way trees"):
         embed.to_onnx(fitted(name)[0])
 
 

@@ -87,6 +87,7 @@ def _variants():
     yield naive_bayes.BernoulliNB(binarize=None), 1.0 * (X > 0), Y
     yield naive_bayes.MixedNB(categorical_features=[1, 4]), CODES, Y
     yield _Tree(categorical_features=[0, 2]), CODES, LABELS
+    yield tree.C50Classifier(trials=3, costs={(0, 1): 9}, categorical_features=[0]), CODES, Y
     yield tree.DecisionTreeRegressor(), GAPPY, X[:, :2]
     yield ensemble.RandomForestClassifier(voting="hard", **_FEW), GAPPY, Y
     yield ensemble.BaggingClassifier(_Logistic(), max_features=4, max_samples=9, **_FEW), X, Y > 2
@@ -129,6 +130,8 @@ def _pipelines():
     yield make_pipeline(letters, text.TfidfTransformer(norm="l1"), _Tree()), TEXTS, Y
     yield text.TfidfVectorizer(strip_accents="ascii", sublinear_tf=True), TEXTS, None
     yield counts(max_features=5), TEXTS, None
+    yield tree.C45Classifier(), TABLE, LABELS
+    yield tree.C50Classifier(trials=3, rules=True), TABLE, LABELS
 
 
 def _plain():

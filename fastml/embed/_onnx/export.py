@@ -47,7 +47,7 @@ def to_onnx(model: Any, dtype: Any = None) -> Any:
     Parameters
     ----------
     model : fitted estimator, Pipeline, search or Predictor
-        What `compiled` takes, but for nearest neighbours and models of texts.
+        What `compiled` takes, but for nearest neighbours, models of texts and multi-way trees.
     dtype : {float32, float64}, optional
         The type of the input and of all arithmetic. By default it is that of the model's
         weights, which for trees is float64.

@@ -14,6 +14,7 @@ from ..._distance.stages import Centres, Closest, Expansion, TiledClosest, Tiled
 from ..._linalg.rescaling import FILL, OFFSET, SCALE, SHIFT
 from ..._linalg.scoring import BEST, SCORES
 from ..._linalg.stages import Rescaling, Scoring
+from ..._trees.multiway.voting import Poll
 from ..._trees.stages import Sums
 from ...ensemble._reweighing import Medians
 from ...naive_bayes._plans import Domain
@@ -40,6 +41,14 @@ def chain(steps: tuple[Step, ...], graph: Graph, rows: str) -> str:
 @singledispatch
 def _nodes(model: Any, stage: Stage, graph: Graph, rows: str) -> str:
     raise UnsupportedError("ONNX export does not cover nearest neighbours or text.")
+
+
+@_nodes.register
+def _poll(model: Poll, stage: Stage, graph: Graph, rows: str) -> str:
+    raise UnsupportedError(
+        "ONNX export does not cover multi-way trees or their rules: its tree operator cannot "
+        "send a missing value down every branch. Use embed.compiled."
+    )
 
 
 @_nodes.register(basic.Limits | Domain)

@@ -1,0 +1,3 @@
+from ._sapling import Sapling
+
+def prune(tree: Sapling, confidence: float) -> None: ...
