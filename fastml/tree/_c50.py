@@ -46,7 +46,7 @@ def _class_factors(costs: np.ndarray | None, lesson: Lesson) -> np.ndarray:
 class C50Classifier(CallbackSupportMixin, MultiwayTree):
     """C4.5 with rule sets, boosting, winnowing and the costs of mistakes.
 
-    With its defaults it grows the tree of `C45Classifier`.
+    With `global_pruning=False` its first tree is that of `C45Classifier`.
 
     Parameters
     ----------
@@ -61,6 +61,9 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
         `classes_`. A dict has pairs (true, predicted) as keys, and other mistakes cost 1.
     confidence : float in (0, 0.5] or None, default=0.25
         Lower values prune more, and None prunes nothing.
+    global_pruning : bool, default=True
+        Whether a pruned tree then loses its weakest subtrees, for as long as its training
+        errors stay within one standard error.
     min_cases : float, default=2
         The weight that at least two branches of a test must have.
     max_depth : int, default=None
@@ -102,6 +105,7 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
     rules: bool
     winnow: bool
     costs: Any
+    global_pruning: bool
     random_state: Any
     verbose: int
 
@@ -113,6 +117,7 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
         winnow: bool = False,
         costs: Any = None,
         confidence: float | None = 0.25,
+        global_pruning: bool = True,
         min_cases: float = 2,
         max_depth: int | None = None,
         categorical_features: Any = "from_dtype",
@@ -123,7 +128,8 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
         self._keep(locals())
 
     def _manner(self, weights: np.ndarray) -> Manner:
-        return wary_manner(self)
+        is_thinned = check_flag("global_pruning", self.global_pruning)
+        return wary_manner(self)._replace(is_thinned=is_thinned)
 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -170,7 +176,7 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
             whole.snapshot = snapshot
             for _ in range(self.trials):
                 with whole.subtask("trial").running() as step:
-                    tree = trainer.tree(weights, features)
+                    tree = trainer.tree(weights, features, *trees[:1])
                     rules = [trainer.rules(tree, weights)] if self.rules else []
                     is_wrong = np.zeros(len(weights), bool)
                     if self.trials > 1:

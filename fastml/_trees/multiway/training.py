@@ -13,12 +13,15 @@ from ..table import Table
 from ._grower import grow
 from ._pruner import prune
 from ._sapling import Sapling
+from ._thinning import thin
 from .model import LEAF, Rules, Trees
 from .rules import rules_of
 from .voting import Poll, shares_of
 
 # Boosting ends at a trial whose errors weigh less than this many cases.
 _FEW_ERRORS = 0.1
+# In later trials, two branches must have this share of the first tree's mean leaf.
+_LEAF_SHARE = 0.1
 
 
 class Manner(NamedTuple):
@@ -28,6 +31,7 @@ class Manner(NamedTuple):
     least_weight: float
     max_depth: int | None
     confidence: float | None
+    is_thinned: bool = False
 
 
 class Trainer:
@@ -39,15 +43,20 @@ class Trainer:
         self._table, self._ranking, self._labels = table, table.ranking(n_jobs), labels
         self._n_classes, self._manner, self._n_jobs = n_classes, manner, n_jobs
 
-    def tree(self, weights: np.ndarray, features: np.ndarray) -> Trees:
-        """Return a tree that tests only some features."""
+    def tree(self, weights: np.ndarray, features: np.ndarray, first: Trees | None = None) -> Trees:
+        """Return a tree that tests only some features, and is not much finer than a `first`."""
         manner, n_rows = self._manner, self._table.n_rows
         deepest = min(manner.max_depth or n_rows, n_rows)
+        least = manner.least_weight
+        if first is not None:
+            least = max(least, _LEAF_SHARE * first.totals[first.features == LEAF].mean())
         with Team(thread_count(self._n_jobs)) as team:
             sapling = Sapling(self._ranking, self._labels, self._n_classes, weights, team)
-            grow(sapling, features.astype(np.int32), manner.least_weight, manner.is_wary, deepest)
+            grow(sapling, features.astype(np.int32), least, manner.is_wary, deepest)
         if manner.confidence is not None:
             prune(sapling, manner.confidence)
+            if manner.is_thinned:
+                thin(sapling)
         tested, thresholds, starts, steps, loads = sapling.harvest()
         trials, totals = np.array([0, len(loads)]), loads.sum(axis=1)
         loads /= totals[:, None]

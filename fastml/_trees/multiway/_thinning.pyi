@@ -1,0 +1,3 @@
+from ._sapling import Sapling
+
+def thin(tree: Sapling) -> None: ...
