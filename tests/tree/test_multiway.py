@@ -98,14 +98,13 @@ def assert_twins(model, twin, seed):
 
 
 @pytest.mark.parametrize("gaps", [0, 0.12])
-@pytest.mark.parametrize("is_weighted", [False, True])
-def test_trees_are_their_naive_twins(gaps, is_weighted):
+def test_trees_are_their_naive_twins(gaps):
     raisings = []
-    for seed in range(6):
-        X, y = problem(seed, 40 + 14 * seed, gaps, n_classes := 2 + seed % 3)
-        weights = np.random.default_rng(seed).uniform(1, 4 if is_weighted else 1, len(y))
+    for seed in range(12):
+        X, y = problem(seed, 40 + 7 * seed, gaps, n_classes := 2 + seed % 3)
+        weights = np.random.default_rng(seed).uniform(1, 1 + 3 * (seed % 2), len(y))
         cases = list(zip(X.tolist(), y.tolist(), weights.tolist(), strict=True))
-        if seed < 3:
+        if seed < 6:
             model = ID3Classifier(categorical_features=NOMINAL).fit(X, y, weights)
             assert_twins(model, naive.grow(cases, NOMINAL, 1, False, n_classes), seed)
         twin = naive.grow(cases, NOMINAL, 2, True, n_classes)
@@ -303,7 +302,9 @@ def test_they_serve_as_members():
     members = [(kind.__name__, kind()) for kind in KINDS]
     assert ensemble.VotingClassifier(members).fit(DAYS, PLAY).score(DAYS, PLAY) == 1
     X, y = problem(0, 300, gaps=0.1)
-    assert ensemble.StackingClassifier(members).fit(X, y).score(X, y) > 0.6
+    stack = ensemble.StackingClassifier(members, DecisionTreeClassifier()).fit(X, y)
+    for kind, member in zip(KINDS, stack.estimators_, strict=True):
+        assert_array_equal(member.predict_proba(X), kind().fit(X, y).predict_proba(X))
     assert ensemble.BaggingClassifier(C45Classifier(), random_state=0).fit(X, y).score(X, y) > 0.6
 
 

@@ -23,8 +23,9 @@ from .voting import confidence
 Condition = tuple[int, float, float]
 # The bits that a condition takes, besides those that name its feature.
 _BOUND_BITS = 2
-# Many rule sets say the same, so only this share of a rule's bits is charged.
-_THEORY_SHARE = 0.25
+# Many rule sets say the same, so only this share of a rule's bits is charged. On five tables,
+# cross-validated errors were level from 0.05 to here, and 0.4 points higher at a half.
+_THEORY_SHARE = 0.125
 # Multiples of this add up without rounding, so a vote can be taken back.
 _VOTE_UNIT = 2.0**-30
 _ROUNDING = 1e-10
