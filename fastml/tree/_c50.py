@@ -155,7 +155,10 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
         lesson = self._lesson(X, y, sample_weight)
         costs = None if self.costs is None else _cost_matrix(self.costs, lesson.classes)
         factors = _class_factors(costs, lesson)
-        weights, features = lesson.weights * factors[lesson.labels], np.arange(lesson.table.n_features)
+        weights, features = (
+            lesson.weights * factors[lesson.labels],
+            np.arange(lesson.table.n_features),
+        )
         if self.winnow:
             features = lesson.trainer.winnow(weights, whole_seed(self.random_state))
         support = np.bincount(features, minlength=lesson.table.n_features) > 0

@@ -162,7 +162,9 @@ class Multiway(Wording):
         name = self.name(feature, "feature_{}")
         if feature in self._categories:
             return f"{name} = {self._level(feature, high)}"
-        return f"{name} > {self.number(low)}" if high == np.inf else f"{name} <= {self.number(high)}"
+        return (
+            f"{name} > {self.number(low)}" if high == np.inf else f"{name} <= {self.number(high)}"
+        )
 
     def label(self, code: int) -> str:
         assert self.classes is not None

@@ -62,7 +62,9 @@ def merits(test, cases, least):
     if sum(weight(own) >= least * (1 - CLOSE) for own in known.values()) < 2:
         return None
     every = [case for own in known.values() for case in own]
-    before, *after = (weight(own) * entropy(by_class(own).values()) for own in [every, *known.values()])
+    before, *after = (
+        weight(own) * entropy(by_class(own).values()) for own in [every, *known.values()]
+    )
     spread = entropy([*map(weight, known.values()), weight(missing)])
     return (before - sum(after)) / weight(cases), spread
 
