@@ -105,11 +105,9 @@ SCALING = named("Standard", "MinMax", "Table", "Tfidf")
 SCALING_NAMES = {kind.__name__ for kind in SCALING}
 BY_COLUMN = ENCODING + SCALING + named("Simple")
 COUNTING = named("Multinomial", "Bernoulli", "Categorical", "Tfidf") + ENCODING
-MULTIWAY = named("ID3", "C45", "C50")
 DENSE = (
     named("MeanShift", "Gaussian", "Categorical", "Mixed", "Standard", "MinMax", "Table") + ENCODING
 )
-DENSE += MULTIWAY
 TAKING_GAPS = (
     OF_TREES
     + named("GaussianMixture", "Categorical", "Mixed", "Standard", "MinMax", "Table", "Simple")
@@ -189,7 +187,7 @@ def test_check_estimator(estimator, check):
 
 @every_estimator
 def test_parameters_and_defaults_are_scikit_learns(kind):
-    if kind in named("Mixed", "Table") + MULTIWAY:
+    if kind in named("Mixed", "Table", "ID3", "C45", "C50"):
         pytest.skip("scikit-learn has none")
     ours, theirs = (
         {name: p.default for name, p in inspect.signature(k).parameters.items()}
@@ -391,7 +389,7 @@ def test_5_sparse_stays_sparse(kind):
     shape = (2000, 10_000_000) if kind in named("SV", "LinearSV") else (20_000, 1_000_000)
     rows = sp.random_array(shape, density=3 / shape[1], format="csr", rng=0)
     # A tree could only peel these rows off one by one.
-    options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest") else {}
+    options = {"max_depth": 9} if kind in named("DecisionTree", "RandomForest", "ID3") else {}
     options |= {"tol": 9, "n_iter_no_change": 1, "batch_size": 9000} if kind in named("MLP") else {}
     options |= {"cv": 2, "alphas": [1]} if kind in named("RidgeCV") else {}
     options |= {"cv": 2, "eps": 0.5, "tol": 1e-4} if kind in named("LassoCV") else {}

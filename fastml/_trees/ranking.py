@@ -91,9 +91,14 @@ class Ranking:
         self.has_sets, self.set_width = NOMINAL in columns["scale"], set_width(columns)
 
     def column(self, j: int) -> Ranked:
-        """Return a column of a dense table."""
-        assert not isinstance(self._parts, Entries)
-        return self._parts[j]
+        """Return a column in dense form."""
+        if not isinstance(entries := self._parts, Entries):
+            return entries[j]
+        stored, n_levels = slice(*entries.ranks.indptr[j : j + 2]), int(entries.n_levels[j])
+        ranks = np.full(self.n_rows, entries.zero_ranks[j])
+        ranks[entries.ranks.indices[stored]] = entries.ranks.data[stored]
+        values = entries.values[entries.value_starts[j] :][:n_levels]
+        return Ranked(ranks, values, n_levels, int(entries.scales[j]))
 
     def of_features(self, features: np.ndarray) -> "Ranking":
         """Return a view of some columns."""

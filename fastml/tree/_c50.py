@@ -137,7 +137,7 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
             May hold missing values, and a DataFrame may hold strings and categories.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.parameters import check_fraction, check_real
-from .._core.rows import dense_only
 from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_weights
@@ -71,7 +70,6 @@ class MultiwayTree(Classifier, TreeModel):
 
     def _lesson(self, X: Any, y: Any, sample_weight: Any) -> Lesson:
         table = self._read_table(X, self.categorical_features, sample_weight)
-        dense_only(table.rows, type(self).__name__)
         classes, labels = read_label_column(y, table.n_rows)
         weights, labels = read_weights(sample_weight, table.n_rows), labels.astype(np.intp)
         trainer = Trainer(table, labels, len(classes), self._manner(weights), self.n_jobs)
@@ -82,7 +80,7 @@ class MultiwayTree(Classifier, TreeModel):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
             May hold missing values, and a DataFrame may hold strings and categories.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
@@ -102,13 +100,13 @@ class MultiwayTree(Classifier, TreeModel):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
         shares : ndarray of shape (n_samples, n_classes)
         """
-        rows = dense_only(self._read_rows(X).rows, type(self).__name__)
+        rows = self._read_rows(X).rows
         return voting.shares_of(poll_of(self), rows, self.n_jobs)
 
     @row_wise
@@ -122,7 +120,7 @@ class MultiwayTree(Classifier, TreeModel):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, DataFrame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -153,8 +151,3 @@ class MultiwayTree(Classifier, TreeModel):
         falls = np.maximum(held - below, 0)[is_test]
         sums = np.bincount(trees.features[is_test], falls, self._width)
         return sums / (sums.sum() or 1.0)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastml
@@ -178,6 +179,18 @@ def test_weights_threads_and_routes_change_nothing(options):
     assert_allclose(model.fit(X.repeat(counts, 0), y.repeat(counts)).predict_proba(X), expected)
 
 
+@pytest.mark.parametrize("options", [*OPTIONS, {"winnow": True, "random_state": 0}], ids=str)
+def test_sparse_rows_give_the_same_model(options):
+    X, y = problem(2, 900, gaps=0.03)
+    X = np.c_[0 * y, X * (np.abs(X) > 0.8), X[:, 3] > 2, y * (X[:, 4] < -1.5)]
+    weights = np.arange(len(y)) % 3
+    for model in (C50Classifier(**options), ID3Classifier()):
+        expected = model.fit(X, y, weights).predict_proba(X)
+        found = model.fit(sp.csr_array(X), y, weights).predict_proba(sp.csr_array(X))
+        assert_allclose(found, expected, atol=1e-9)
+    assert C50Classifier(**options).fit(sp.csr_array(X.shape), y).feature_importances_.sum() == 0
+
+
 def read_rules(text, X):
     """Yield each printed rule's class and figures, and which rows meet each of its conditions."""
     for line in text.splitlines()[:-1]:
@@ -215,6 +228,16 @@ def test_rules_untangle_a_disjunction():
     assert [len(met) for label, *_, met in rules if label] == [2, 2]
     assert model.score(X, y) == 1
     assert export_rules(model.fit(X * 0, y)) == "otherwise 0\n"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_global_pruning_costs_at_most_a_standard_error(seed):
+    X, y = problem(seed, 3000)
+    plain, thinned = C45Classifier().fit(X, y), C50Classifier().fit(X, y)
+    assert export_rules(C50Classifier(global_pruning=False).fit(X, y)) == export_rules(plain)
+    before, after = (1 - model.score(X, y) for model in (plain, thinned))
+    assert before <= after <= before + np.sqrt(before * (1 - before) / len(y))
+    assert thinned.get_n_leaves() < plain.get_n_leaves()
 
 
 def test_boosting_helps_and_ends_at_a_perfect_tree():

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from ..._core._buffers cimport Buffer, extend, renew
 from ..._core._team cimport MOST_SEATS
 from .._columns cimport NOMINAL, Column, Span, threshold_between, value_of
-from ._offers cimport Desk, Offer, Terms, best_offer, new_desk
+from ._offers cimport Desk, Offer, Terms, best_offer, lay_out, new_desk
 from ._sapling cimport LONG_WORK, Case, Sapling, Test
 
 cdef enum:
@@ -101,7 +101,7 @@ cdef class Grower:
         n_weighted = sum([tree.weights[k] > 0 for k in range(tree.n_classes)])
         self.terms = Terms(least * (1 - ROUNDING), is_wary, tree.n_classes, n_weighted)
         for seat in range(tree.team.size):
-            self.desks[seat] = new_desk(self.owned, tree.n_cases, tree.n_classes)
+            self.desks[seat] = new_desk(self.owned, tree)
 
     def __dealloc__(self):
         free(self.buds.data)
@@ -164,21 +164,25 @@ cdef class Grower:
         """Find the offers of one task's share of the batch's pairs of a node and a feature."""
         cdef:
             Py_ssize_t share = self.batch.cost // self.batch.n_tasks + 1, width = len(self.features)
-            Py_ssize_t first = task * share, k, j, n, cost
+            Py_ssize_t first = task * share, k, j, n, cost, start, stop
             const Case* cases = self.batch.cases
             Desk* desk = &self.desks[seat]
         for k in range(self.batch.size):
             n = self.batch.buds[k].n_cases
             cost = n + SEARCH_COST
-            j = (max(first, 0) + cost - 1) // cost if first < cost * width else width
-            while j < width and j * cost < first + share:
-                self.batch.offers[k * width + j] = best_offer(
-                    self.tree.columns + self.features[j], cases, n, &self.terms, desk
-                )
-                j, desk.work = j + 1, desk.work + cost
-                if desk.work > LONG_WORK:
-                    desk.work = 0
-                    self.tree.team.poll(seat)
+            if -share < first < cost * width:
+                start = (max(first, 0) + cost - 1) // cost
+                stop = min((first + share + cost - 1) // cost, width)
+                lay_out(desk, cases, n, True)
+                for j in range(start, stop):
+                    self.batch.offers[k * width + j] = best_offer(
+                        self.tree.columns + self.features[j], cases, n, &self.terms, desk
+                    )
+                    desk.work += cost
+                    if desk.work > LONG_WORK:
+                        desk.work = 0
+                        self.tree.team.poll(seat)
+                lay_out(desk, cases, n, False)
             first, cases = first - cost * width, cases + n
         return 0
 
@@ -216,7 +220,7 @@ cdef class Grower:
 def grow(Sapling tree, features, double least, bint is_wary, Py_ssize_t max_depth):
     """Split nodes on `features` while two branches can each have `least` weight.
 
-    A wary tree is C4.5's, and any other is ID3's.
+    A wary tree is C4.5's, and any other is ID3's. No feature may be an empty sparse column.
     """
     cdef Grower grower = Grower(tree, features, least, is_wary, max_depth)
     with nogil:

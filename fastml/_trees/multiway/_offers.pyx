@@ -6,7 +6,7 @@ information in the branches' weights, with the missing values as one more.
 """
 
 from libc.math cimport INFINITY, log
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..._core._buffers cimport hold
 from .._columns cimport MISSING, NOMINAL
@@ -19,6 +19,8 @@ cdef enum:
     MOST_CELLS = 1 << 15
     FEW_ENTRIES = 20
     WIDEST_DIGIT = 11
+    # Finding a row in a sparse column takes about as long as reading this many entries.
+    LOOKUP_COST = 12
 
 # Sums that are this close, as a share of the weight, differ only by rounding.
 cdef double ROUNDING = 1e-11
@@ -39,7 +41,8 @@ cdef inline double f(double weight) noexcept nogil:
     return weight * log(weight)
 
 
-cdef Desk new_desk(list owner, Py_ssize_t n_cases, Py_ssize_t n_classes) except *:
+cdef Desk new_desk(list owner, Sapling tree) except *:
+    cdef Py_ssize_t n_cases = tree.n_cases, n_classes = tree.n_classes
     cdef Desk desk
     desk.entries = <Entry*>hold(owner, np.empty((n_cases + 1) * sizeof(Entry), np.uint8))
     desk.spare = <Entry*>hold(owner, np.empty((n_cases + 1) * sizeof(Entry), np.uint8))
@@ -50,8 +53,25 @@ cdef Desk new_desk(list owner, Py_ssize_t n_cases, Py_ssize_t n_classes) except 
     desk.present = <int32_t*>hold(owner, np.zeros(2 * n_classes + 16, np.int32))
     desk.moved = desk.present + n_classes
     desk.is_moved = <uint8_t*>hold(owner, np.zeros(n_classes + 64, np.uint8))
-    desk.work = 0
+    desk.work, desk.by_row = 0, NULL
+    if tree.ranking.is_sparse:
+        desk.by_row = <Case*>hold(owner, np.zeros(tree.ranking.n_rows * sizeof(Case), np.uint8))
+        desk.tallies = <Tally*>hold(owner, np.zeros(2 * n_classes * sizeof(Tally) + 64, np.uint8))
+        desk.zeros = desk.tallies + n_classes
     return desk
+
+
+cdef void lay_out(Desk* desk, const Case* cases, Py_ssize_t n, bint is_wanted) noexcept nogil:
+    """Put a node's cases where sparse columns can look them up, or take them away again."""
+    cdef Py_ssize_t i
+    cdef Tally* tally
+    for i in range(n if desk.by_row else 0):
+        tally = desk.tallies + cases[i].label
+        if is_wanted:
+            desk.by_row[cases[i].row] = cases[i]
+            tally[0] = Tally(tally.count + 1, tally.weight + cases[i].weight)
+        else:
+            desk.by_row[cases[i].row].weight, tally[0] = 0, Tally(0, 0)
 
 
 cdef Py_ssize_t count_entries(
@@ -114,25 +134,47 @@ cdef void sort_by_digits(Desk* desk, Py_ssize_t n, Span span) noexcept nogil:
         desk.entries, desk.spare, shift = target, source, shift + width
 
 
-cdef Py_ssize_t sort_entries(
-    Column column, const Case* cases, Py_ssize_t n, Desk* desk
+cdef Py_ssize_t copy_entries(
+    Column column, const Case* cases, Py_ssize_t n, Entry* entries
 ) noexcept nogil:
-    """Make an entry of each case and return their number, or 0 if all have one rank."""
-    cdef Span span = Span(column.n_levels, 0)
-    cdef Entry* entries = desk.entries
+    """Make an entry of each case, and return their number."""
     cdef Py_ssize_t i
-    cdef int32_t rank
     for i in range(n):
-        rank = rank_at(&column, cases[i].row)
-        entries[i] = Entry(rank, cases[i].label, cases[i].weight)
-        span = Span(min(span.low, rank), max(span.high, rank))
-    if span.low == span.high:
-        return 0
-    if n <= FEW_ENTRIES:
-        sort_few(entries, n)
-    else:
-        sort_by_digits(desk, n, span)
+        entries[i] = Entry(rank_at(&column, cases[i].row), cases[i].label, cases[i].weight)
     return n
+
+
+cdef Py_ssize_t stored_entries(Column column, Py_ssize_t n_classes, Desk* desk) noexcept nogil:
+    """Make an entry of each case that a sparse column stores, and of each class's zeros."""
+    cdef Py_ssize_t i, count = 0
+    cdef Case own
+    cdef Tally* zeros = desk.zeros
+    for i in range(column.n_stored):
+        own = desk.by_row[column.rows[i]]
+        desk.entries[count] = Entry((<const int32_t*>column.ranks)[i], own.label, own.weight)
+        count += own.weight > 0
+    if count == 0:
+        return 0
+    memcpy(zeros, desk.tallies, n_classes * sizeof(Tally))
+    for i in range(count):
+        zeros[desk.entries[i].label].count -= 1
+        zeros[desk.entries[i].label].weight -= desk.entries[i].weight
+    for i in range(n_classes):
+        desk.entries[count] = Entry(column.zero_rank, i, zeros[i].weight)
+        count += zeros[i].count > 0 and zeros[i].weight > 0
+    return count
+
+
+cdef void sort_entries(Desk* desk, Py_ssize_t n) noexcept nogil:
+    if n <= FEW_ENTRIES:
+        sort_few(desk.entries, n)
+        return
+    cdef Span span = Span(desk.entries.rank, desk.entries.rank)
+    cdef Py_ssize_t i
+    for i in range(n):
+        span = Span(min(span.low, desk.entries[i].rank), max(span.high, desk.entries[i].rank))
+    if span.low < span.high:
+        sort_by_digits(desk, n, span)
 
 
 cdef Offer by_category(
@@ -211,10 +253,13 @@ cdef Offer best_offer(
         const Entry* entries
         int32_t label
         Offer offer
-    if n_cells <= min(4 * n, <Py_ssize_t>MOST_CELLS):
+    if desk.by_row and column.n_stored <= LOOKUP_COST * n:
+        n = stored_entries(column[0], terms.n_classes, desk)
+        sort_entries(desk, n)
+    elif n_cells <= min(4 * n, <Py_ssize_t>MOST_CELLS):
         n = count_entries(column[0], cases, n, terms.n_classes, desk)
     else:
-        n = sort_entries(column[0], cases, n, desk)
+        sort_entries(desk, copy_entries(column[0], cases, n, desk.entries))
     entries = desk.entries
     while n and entries.rank == MISSING:
         missing, entries, n = missing + entries.weight, entries + 1, n - 1

@@ -35,6 +35,7 @@ cdef struct Node:
 
 
 cdef class Sapling:
+    cdef readonly object ranking
     cdef list owned
     cdef Team team
     cdef const Column* columns
@@ -56,12 +57,22 @@ cdef class Sapling:
     cdef int spend(self, Py_ssize_t work) except -1 nogil
 
 
+cdef inline int32_t sparse_rank_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t at = 0, count = column.n_stored, half
+    while count > 1:
+        half = count >> 1
+        at, count = at + half * (column.rows[at + half] <= row), count - half
+    return (<const int32_t*>column.ranks)[at] if column.rows[at] == row else column.zero_rank
+
+
 cdef inline int32_t rank_at(const Column* column, Py_ssize_t row) noexcept nogil:
     if column.rank_bytes == 1:
         return (<const uint8_t*>column.ranks)[row]
     if column.rank_bytes == 2:
         return (<const uint16_t*>column.ranks)[row]
-    return (<const int32_t*>column.ranks)[row]
+    if column.rank_bytes == 4:
+        return (<const int32_t*>column.ranks)[row]
+    return sparse_rank_at(column, row)
 
 
 cdef inline int32_t way_of(const Column* column, int32_t cut, Py_ssize_t row) noexcept nogil:

@@ -4,6 +4,7 @@ from ..._core._team import Team
 from ..ranking import Ranking
 
 class Sapling:
+    ranking: Ranking
     def __init__(
         self, ranking: Ranking, labels: np.ndarray, n_classes: int, weights: np.ndarray, team: Team
     ) -> None: ...

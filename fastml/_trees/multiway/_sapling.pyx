@@ -19,7 +19,7 @@ cdef class Sapling:
         rows = np.flatnonzero(weights)
         cases = np.empty(len(rows), _CASE)
         cases["row"], cases["label"], cases["weight"] = rows, labels[rows], weights[rows]
-        self.owned, self.team = [ranking], team
+        self.owned, self.ranking, self.team = [], ranking, team
         self.n_classes, self.n_cases = n_classes, len(rows)
         self.columns = <const Column*>hold(self.owned, ranking.columns)
         self.cases = <Case*>hold(self.owned, cases)

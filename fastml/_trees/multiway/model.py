@@ -74,11 +74,15 @@ class Rules(NamedTuple):
 Voters = TypeVar("Voters", Trees, Rules)
 
 
+def _end_to_end(bounds: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([[0], *map(np.diff, bounds)]).cumsum()
+
+
 def join(parts: Sequence[Voters]) -> Voters:
     """Return the trials of all the parts in one."""
     trials, starts, *others = zip(*parts, strict=True)
-    bounds = (np.concatenate([[0], *map(np.diff, own)]).cumsum() for own in (trials, starts))
-    return type(parts[0])(*map(frozen, (*bounds, *map(np.concatenate, others))))
+    arrays = _end_to_end(trials), _end_to_end(starts), *map(np.concatenate, others)
+    return type(parts[0])(*map(frozen, arrays))
 
 
 def from_state(kind: type[Voters], state: dict[str, Any]) -> Voters:

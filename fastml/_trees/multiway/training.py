@@ -35,7 +35,7 @@ class Manner(NamedTuple):
 
 
 class Trainer:
-    """Learns from the rows of a dense table, with any weights."""
+    """Learns from the rows of a table, with any weights."""
 
     def __init__(
         self, table: Table, labels: np.ndarray, n_classes: int, manner: Manner, n_jobs: int | None
@@ -50,9 +50,10 @@ class Trainer:
         least = manner.least_weight
         if first is not None:
             least = max(least, _LEAF_SHARE * first.totals[first.features == LEAF].mean())
+        features = features[self._ranking.columns["n_stored"][features] > 0].astype(np.int32)
         with Team(thread_count(self._n_jobs)) as team:
             sapling = Sapling(self._ranking, self._labels, self._n_classes, weights, team)
-            grow(sapling, features.astype(np.int32), least, manner.is_wary, deepest)
+            grow(sapling, features, least, manner.is_wary, deepest)
         if manner.confidence is not None:
             prune(sapling, manner.confidence)
             if manner.is_thinned:

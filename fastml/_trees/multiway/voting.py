@@ -8,7 +8,7 @@ from ..._core import simd
 from ..._core.blocks import map_blocks, split
 from ..._core.jit import generic, inline, kernel
 from ..._core.memory import frozen, require_memory
-from ..._core.rows import Rows, windows
+from ..._core.rows import Csr, Rows, windows
 from .model import LEAF, Rules, Trees
 
 # No node has this feature.
@@ -36,6 +36,20 @@ def confidence(cover: float, errors: float) -> float:
     return (cover - errors + 1) / (cover + 2)
 
 
+@generic
+def _value(rows: np.ndarray, i: int, feature: int) -> np.float64:
+    return np.float64(rows[i, simd.natural(feature)])
+
+
+@_value.register
+def _stored_value(rows: Csr, i: int, feature: int) -> np.float64:
+    at, count = rows.indptr[i], rows.indptr[i + 1] - rows.indptr[i]
+    while count > 1:
+        half = count >> 1
+        at, count = at + half * (rows.indices[at + half] <= feature), count - half
+    return np.float64(rows.data[at] if count and rows.indices[at] == feature else 0.0)
+
+
 @inline
 def _child(trees: Trees, node: int, value: float) -> int:
     """Return the node that a known value leads to, or this one if it has no such branch."""
@@ -47,15 +61,15 @@ def _child(trees: Trees, node: int, value: float) -> int:
 
 
 @generic
-def _vote(trees: Trees, trial: int, hidden: int, row: np.ndarray, space: Any, out: Any) -> None:
-    """Add one trial's shares to `out`."""
+def _vote(trees: Trees, trial: int, hidden: int, rows: Rows, i: int, space: Any, out: Any) -> None:
+    """Add one trial's shares for row `i` to `out`."""
     nodes, parts = space
     nodes[0], parts[0], n_waiting = trees.trials[trial], 1.0, 1
     while n_waiting:
         n_waiting -= 1
         node, part, is_known = simd.natural(nodes[n_waiting]), parts[n_waiting], True
         while trees.features[node] != LEAF:
-            value = np.float64(row[simd.natural(trees.features[node])])
+            value = _value(rows, i, trees.features[node])
             is_known = value == value and trees.features[node] != hidden
             child = _child(trees, node, value)
             if child == node or not is_known:
@@ -74,7 +88,7 @@ def _vote(trees: Trees, trial: int, hidden: int, row: np.ndarray, space: Any, ou
 
 @_vote.register
 def _vote_rules(
-    rules: Rules, trial: int, hidden: int, row: np.ndarray, space: Any, out: Any
+    rules: Rules, trial: int, hidden: int, rows: Rows, i: int, space: Any, out: Any
 ) -> None:
     votes, total, surest = space[1], 0.0, 0.0
     for k in range(len(out)):
@@ -82,7 +96,7 @@ def _vote_rules(
     for rule in range(simd.natural(rules.trials[trial]), rules.trials[trial + 1]):
         holds = True
         for at in range(simd.natural(rules.starts[rule]), rules.starts[rule + 1]):
-            value = np.float64(row[simd.natural(rules.features[at])])
+            value = _value(rows, i, rules.features[at])
             holds &= (value > rules.lows[at]) & (value <= rules.highs[at])
         if holds:
             vote = confidence(rules.covers[rule], rules.errors[rule])
@@ -97,15 +111,15 @@ def _vote_rules(
 
 
 @inline
-def tally(poll: Poll, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+def tally(poll: Poll, rows: Rows, space: Any, out: np.ndarray) -> int:
     """Write each row's shares to `out`."""
-    for i in range(len(rows)):
+    for i in range(len(out)):
         for k in range(out.shape[1]):
             out[i, k] = 0.0
     for trial in range(len(poll.voters.trials) - 1):
-        for i in range(len(rows)):
-            _vote(poll.voters, trial, poll.hidden, rows[i], space, out[i])
-    for i in range(len(rows)):
+        for i in range(len(out)):
+            _vote(poll.voters, trial, poll.hidden, rows, i, space, out[i])
+    for i in range(len(out)):
         total = 0.0
         for k in range(out.shape[1]):
             out[i, k] *= poll.scales[k]
@@ -131,7 +145,7 @@ def choose_cheapest(costs: Costs, shares: np.ndarray, space: Any, out: np.ndarra
 
 
 @kernel
-def _tally(poll: Poll, rows: np.ndarray, space: Any, out: np.ndarray) -> None:
+def _tally(poll: Poll, rows: Rows, space: Any, out: np.ndarray) -> None:
     tally(poll, rows, space, out)
 
 
@@ -159,8 +173,8 @@ def row_cost(poll: Poll) -> float:
 
 
 def shares_of(poll: Poll, rows: Rows, n_jobs: int | None) -> np.ndarray:
-    """Return the share of each class, for dense rows."""
-    shape, cost = (len(rows), len(poll.scales)), row_cost(poll)
+    """Return the share of each class, for each row."""
+    shape, cost = (rows.shape[0], len(poll.scales)), row_cost(poll)
     require_memory(8 * shape[0] * shape[1], "The predictions", "Pass fewer rows at a time.")
     out = np.empty(shape)
 
@@ -170,7 +184,7 @@ def shares_of(poll: Poll, rows: Rows, n_jobs: int | None) -> np.ndarray:
         for step, window in windows(rows, block, max(cost, len(poll.voters.features))):
             _tally(poll, window, space, out[step])
 
-    map_blocks(work, split(len(rows), cost), n_jobs)
+    map_blocks(work, split(shape[0], cost), n_jobs)
     return out
 
 
