@@ -22,7 +22,8 @@ FAMILIES = [
     "svm",
     "tree",
 ]
-_HOMES = {name: name for name in [*FAMILIES, "embed"]} | {
+_HOMES = {name: name for name in [*FAMILIES, "embed", "plot"]} | {
+    "compare": "_compare",
     "from_sklearn": "_conversion.convert",
     "load": "_persistence.files",
     "save": "_persistence.files",

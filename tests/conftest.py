@@ -1,6 +1,11 @@
+import os
+import sys
+
 import pytest
 
 from .helpers import general_route
+
+os.environ["MPLBACKEND"] = "agg"
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +16,10 @@ def kernel_tests_reach_their_kernels(request):
             yield
     else:
         yield
+
+
+@pytest.fixture(autouse=True)
+def figures_are_closed():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

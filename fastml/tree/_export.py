@@ -1,9 +1,7 @@
 """A fitted tree as indented text, as rules, or as a graph in Graphviz's DOT language."""
 
-import colorsys
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -162,21 +160,6 @@ def _quoted(text: str) -> str:
     return '"' + escaped.replace("\n", "\\n") + '"'
 
 
-def _colours(words: Wording) -> Iterator[str]:
-    """Yield each node's fill: its class's hue, stronger as it is surer; or by value."""
-    values, (n_nodes, n_outputs, n_classes) = words.values, words.values.shape
-    if words.classes is not None and n_outputs == 1:
-        shares = np.sort(np.c_[np.zeros(n_nodes), values[:, 0]], axis=1)
-        hues = values[:, 0].argmax(axis=1) / n_classes
-        strengths = (shares[:, -1] - shares[:, -2]) / (1 - shares[:, -2])
-    else:
-        amounts = values[:, 0, 0] if n_outputs == 1 else -words.impurities
-        hues, strengths = 0 * amounts, (amounts - amounts.min()) / (np.ptp(amounts) or 1)
-    for hue, strength in zip(hues, strengths, strict=True):
-        channels = colorsys.hsv_to_rgb(hue + 0.07, 0.7 * strength, 1 - 0.1 * strength)
-        yield "#" + bytes(round(255 * channel) for channel in channels).hex()
-
-
 def export_graphviz(
     decision_tree: Any,
     out_file: Any = None,
@@ -261,7 +244,7 @@ def export_graphviz(
     lines = ["digraph Tree {", f'node [shape=box, style="{style}", fontname={font}] ;']
     lines += [f"edge [fontname={font}] ;"] + ["rankdir=LR ;"] * rotate
     levels: dict[int, list[int]] = defaultdict(list)
-    depths, colours = words.depths, list(_colours(words)) if filled else None
+    depths, colours = words.depths, words.colours() if filled else None
     last = depths.max() if deepest is None else deepest
     for node in np.flatnonzero(depths <= last + 1).tolist():
         is_cut, is_leaf = depths[node] > last, not words.children(node)

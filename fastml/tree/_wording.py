@@ -1,5 +1,6 @@
 """The words for the tests and answers of fitted trees and rules."""
 
+import colorsys
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,20 @@ class Wording:
         """Return the class that a node predicts, in each output."""
         pairs = zip(self.classes or [], self.values[node], strict=True)
         return ", ".join(_shown(labels[shares.argmax()]) for labels, shares in pairs)
+
+    def colours(self) -> list[str]:
+        """Return each node's fill: its class's hue, stronger as it is surer; or by value."""
+        values, (n_nodes, n_outputs, n_classes) = self.values, self.values.shape
+        if self.classes is not None and n_outputs == 1:
+            shares = np.sort(np.c_[np.zeros(n_nodes), values[:, 0]], axis=1)
+            hues = values[:, 0].argmax(axis=1) / n_classes
+            strengths = (shares[:, -1] - shares[:, -2]) / (1 - shares[:, -2])
+        else:
+            amounts = values[:, 0, 0] if n_outputs == 1 else -self.impurities
+            hues, strengths = 0 * amounts, (amounts - amounts.min()) / (np.ptp(amounts) or 1)
+        pairs = zip(hues, strengths, strict=True)
+        fills = (colorsys.hsv_to_rgb(hue + 0.07, 0.7 * own, 1 - 0.1 * own) for hue, own in pairs)
+        return ["#" + bytes(round(255 * channel) for channel in fill).hex() for fill in fills]
 
 
 class _Binary(Wording):
