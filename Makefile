@@ -4,7 +4,7 @@ BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -na
 ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
 KERNEL_TESTS := -m pytest -q -n auto -m kernel
 
-.PHONY: demo test test-targets test-bounds test-package lint bench
+.PHONY: demo test test-targets test-bounds test-package lint reference bench
 .PRECIOUS: .venv-%/installed
 
 .venv-%/installed: $(BUILD_INPUTS)
@@ -49,6 +49,10 @@ lint: .venv-lint/installed
 	.venv-lint/bin/mypy
 	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
 	.venv-lint/bin/lint-imports
+
+reference: .venv-lint/installed
+	PYTHONWARNINGS="ignore:Cannot determine" .venv-lint/bin/pdoc --docformat numpy \
+		--no-show-source --output-directory build/reference fastml fastml.feature_extraction.text
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks --name "$(NAME)" $(OPTIONS)

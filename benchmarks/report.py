@@ -1,5 +1,6 @@
 """Markdown tables from the entries of a run."""
 
+import statistics
 from collections import defaultdict
 
 US = "fastml"
@@ -8,6 +9,7 @@ _EQUAL_QUALITY = 0.01
 # Differences that the luck of a sample can make.
 _ALLOWANCES = {"missed": 0.001, "held-out error": 0.005}
 _REGRESSION = 1.15
+_WORST_SHOWN = 25
 
 
 def _group(entries, key):
@@ -105,9 +107,30 @@ def _latency_cell(times):
     return f"{text} **{min(theirs) / ours:.1f}x**" if theirs else text
 
 
+def _sweep_table(entries):
+    """Sum up each size, and list the cases with the lowest ratios."""
+    found = []
+    for ours, *theirs in _group(entries, "case").values():
+        if ours["library"] == US and theirs:
+            rival = min(theirs, key=lambda entry: entry["seconds"])
+            ratio = rival["seconds"] / ours["seconds"]
+            found.append(ours | {"ratio": ratio, "rival": rival["library"]})
+    sizes = []
+    for size, own in _group(found, "rows").items():
+        ratios = [entry["ratio"] for entry in own]
+        counts = (str(sum(ratio < limit for ratio in ratios)) for limit in (float("inf"), 2, 1))
+        sizes.append([f"{size:,}", f"**{statistics.geometric_mean(ratios):.1f}x**", *counts])
+    worst = [
+        [e["case"], f"**{e['ratio']:.2f}x** {e['rival']}", _duration(e["seconds"])]
+        for e in sorted(found, key=lambda entry: entry["ratio"])[:_WORST_SHOWN]
+    ]
+    summary = _markdown(["Rows", "Geometric mean", "Cases", "Under 2x", "Under 1x"], sizes)
+    return summary + "\n\n" + _markdown(["The worst cases", "Ratio", US], worst)
+
+
 def sections(entries):
     """Return each table by its title."""
-    makers = {"Scaling": _scaling_table, "First calls": _first_calls_table}
+    makers = {"Scaling": _scaling_table, "First calls": _first_calls_table, "Sweep": _sweep_table}
     by_key = {"figures": _figures_table, "times": _latency_table}
 
     def table(title, own):

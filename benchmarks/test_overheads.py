@@ -1,8 +1,10 @@
 """What only fastml is measured for: use of threads, growth with size, and first calls."""
 
+import functools
 import os
 import subprocess
 import sys
+import timeit
 
 import pytest
 
@@ -106,3 +108,33 @@ def test_first_calls(benchmark, tmp_path, module, name, width):
     cold, warm = first_calls(), benchmark.pedantic(first_calls)
     case = f"{name}, 5,000 x {width}"
     benchmark.extra_info.update(table="First calls", case=case, cold=cold, warm=warm)
+
+
+SCRIPT = """
+import numpy as np
+from {package}.{family} import {name}
+X = np.random.default_rng(0).normal(size=({n_rows}, 20))
+{name}().fit(X, X[:, 0] > X[:, 1] * X[:, 2]).predict(X)
+"""
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["cluster.KMeans", "linear_model.LogisticRegression", "ensemble.RandomForestClassifier"],
+)
+def test_whole_scripts(benchmark, model):
+    family, name = model.split(".")
+
+    def seconds(package, n_rows):
+        code = SCRIPT.format(package=package, family=family, name=name, n_rows=n_rows)
+        run = functools.partial(subprocess.run, [sys.executable, "-c", code], check=True)
+        return min(timeit.repeat(run, number=1, repeat=2))
+
+    figures = {}
+    for n_rows in (100, 10_000, 100_000, 1_000_000)[: 2 if "Forest" in name else 4]:
+        times = [seconds(package, n_rows) for package in ("fastml", "sklearn")]
+        figures[f"{n_rows:,} rows"] = "{:.2f} s / {:.2f} s".format(*times)
+    benchmark.pedantic(list)
+    title = "Whole scripts with a warm cache: fastml / scikit-learn"
+    figures = {f"{10**power:,} rows": "" for power in (2, 4, 5, 6)} | figures
+    benchmark.extra_info.update(table=title, case=name, figures=figures)

@@ -78,5 +78,5 @@ def reward_curve(agent: Any, window: int | None = None, ax: Any = None) -> Any:
     ends = size + shown(len(returns) - size + 1)
     ax.plot(ends, (sums[ends] - sums[ends - size]) / size, label=f"Mean of the last {size:,}")
     ax.set(xlabel="Episode", ylabel="Reward")
-    ax.legend(loc="lower right")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     return ax

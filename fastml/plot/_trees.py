@@ -106,10 +106,9 @@ def tree(model: Any, max_depth: int = 3, trial: int = 0, ax: Any = None) -> Any:
     for node in nodes:
         x, depth, children = places[node], words.depths[node], words.children(node)
         box = {"boxstyle": "round", "facecolor": colours[node], "linewidth": 0.5}
-        ax.text(
-            x, depth, _caption(words, node, bool(children) and depth == last), bbox=box, **style
-        )
-        if not children or depth == last:
+        is_cut = bool(children and depth == last)
+        ax.text(x, depth, _caption(words, node, is_cut), bbox=box, **style)
+        if is_cut or not children:
             continue
         for child, label in zip(children, words.drawing(node, "<=")[1], strict=True):
             ax.plot([x, places[child], places[child]], depth + np.array([0, 0.45, 1]), "0.6", lw=1)

@@ -1,0 +1,178 @@
+"""Every estimator that scikit-learn has too, by method, kind of input, option and size."""
+
+import functools
+import timeit
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+WIDTH = 17
+FEW, SOME, MANY = 100, 10_000, 1_000_000
+METHODS = "predict", "predict_proba", "transform", "score", "partial_fit"
+_TWENTY = {"n_estimators": 20}
+_STEPS = {"max_iter": 10, "tol": 0}
+# Each model with its parameters, the most rows that its peers fit in seconds, and other options.
+MODELS = {
+    "cluster.KMeans": ({"n_clusters": 6, "n_init": 1, **_STEPS}, MANY),
+    "cluster.MeanShift": ({"bandwidth": 5, "bin_seeding": True}, FEW),
+    "decomposition.PCA": ({"n_components": 5}, MANY, {"whiten": True}),
+    "ensemble.AdaBoostClassifier": (_TWENTY, SOME),
+    "ensemble.AdaBoostRegressor": (_TWENTY, SOME),
+    "ensemble.BaggingClassifier": ({"n_estimators": 4}, SOME),
+    "ensemble.BaggingRegressor": ({"n_estimators": 4}, SOME),
+    "ensemble.HistGradientBoostingClassifier": ({"max_iter": 10, "early_stopping": False}, MANY),
+    "ensemble.HistGradientBoostingRegressor": (
+        {"max_iter": 10, "early_stopping": False},
+        MANY,
+        {"loss": "absolute_error"},
+        {"loss": "poisson"},
+    ),
+    "ensemble.RandomForestClassifier": (_TWENTY, SOME),
+    "ensemble.RandomForestRegressor": ({"n_estimators": 4}, SOME),
+    "impute.SimpleImputer": ({}, MANY, {"strategy": "median"}, {"strategy": "most_frequent"}),
+    "kernel_ridge.KernelRidge": ({"kernel": "rbf"}, FEW, {"kernel": "poly"}, {"kernel": "linear"}),
+    "linear_model.ElasticNet": ({"alpha": 0.01}, MANY, {"positive": True}),
+    "linear_model.GammaRegressor": ({}, MANY),
+    "linear_model.Lasso": ({"alpha": 0.01}, MANY),
+    "linear_model.LassoCV": ({}, SOME),
+    "linear_model.LinearRegression": ({}, MANY, {"positive": True}),
+    "linear_model.LogisticRegression": ({}, MANY, {"l1_ratio": 1, "solver": "saga"}),
+    "linear_model.LogisticRegressionCV": ({"Cs": 3}, SOME),
+    "linear_model.Perceptron": ({"max_iter": 5, "tol": None}, MANY, {"penalty": "l2"}),
+    "linear_model.PoissonRegressor": ({}, MANY),
+    "linear_model.Ridge": ({}, MANY),
+    "linear_model.RidgeCV": ({}, MANY),
+    "linear_model.TweedieRegressor": ({"power": 1.5}, MANY),
+    "mixture.BayesianGaussianMixture": ({"n_components": 3, **_STEPS}, SOME),
+    "mixture.GaussianMixture": (
+        {"n_components": 3, **_STEPS},
+        SOME,
+        *({"covariance_type": form} for form in ("tied", "diag", "spherical")),
+    ),
+    "naive_bayes.BernoulliNB": ({}, MANY),
+    "naive_bayes.CategoricalNB": ({}, MANY),
+    "naive_bayes.GaussianNB": ({}, MANY),
+    "naive_bayes.MultinomialNB": ({}, MANY),
+    "neighbors.KNeighborsClassifier": (
+        {},
+        SOME,
+        {"weights": "distance"},
+        *({"metric": name} for name in ("manhattan", "chebyshev", "cosine")),
+    ),
+    "neighbors.KNeighborsRegressor": ({}, SOME),
+    "neural_network.MLPClassifier": ({"max_iter": 5}, SOME, {"activation": "tanh"}),
+    "neural_network.MLPRegressor": ({"max_iter": 5}, SOME, {"solver": "sgd"}),
+    "preprocessing.MinMaxScaler": ({}, MANY),
+    "preprocessing.OneHotEncoder": ({}, MANY),
+    "preprocessing.OrdinalEncoder": ({}, MANY),
+    "preprocessing.StandardScaler": ({}, MANY),
+    "svm.LinearSVC": ({}, SOME, {"penalty": "l1"}, {"loss": "hinge"}),
+    "svm.LinearSVR": ({}, SOME),
+    "svm.SVC": ({}, SOME, {"kernel": "poly"}, {"kernel": "linear"}),
+    "svm.SVR": ({}, FEW),
+    "tree.DecisionTreeClassifier": ({}, SOME, {"criterion": "entropy"}),
+    "tree.DecisionTreeRegressor": ({}, SOME, {"criterion": "poisson"}),
+}
+_COUNTING = "CategoricalNB", "MultinomialNB", "Encoder"
+FORMS = {
+    "float32": lambda X: X.astype("f4"),
+    "Fortran order": np.asfortranarray,
+    "pandas": pd.DataFrame,
+    "Polars": pl.DataFrame,
+    "sparse": lambda X: sp.csr_array(X * (X > 1)),
+}
+# A call is repeated for so many seconds.
+_BUDGET = 0.02
+
+
+@functools.cache
+def data(n_rows):
+    """Return rows about three centres, their classes, and a positive target."""
+    random = np.random.default_rng(n_rows)
+    labels = random.integers(3, size=n_rows)
+    X = random.normal(size=(3, WIDTH))[labels] * 0.6 + random.normal(size=(n_rows, WIDTH))
+    return X, labels, random.gamma(9, np.exp(X @ random.normal(size=WIDTH) / 10) / 9)
+
+
+def seconds(call):
+    """Return the best time of a call, after one to warm up."""
+    first = timeit.timeit(call, number=1)
+    return min(timeit.repeat(call, number=1, repeat=min(int(_BUDGET / first) + 1, 50)))
+
+
+def times(model, X, y, **options):
+    """Yield the name and the seconds of each method."""
+    yield "fit", seconds(lambda: model.fit(X, y, **options))
+    for name in METHODS:
+        if hasattr(model, name) and not options:
+            arguments = (X, y) if name in ("score", "partial_fit") else (X,)
+            yield name, seconds(functools.partial(getattr(model, name), *arguments))
+
+
+def inputs(model, name, n_rows, is_varied):
+    """Yield the name of each kind of input, with X, y and the options of `fit`."""
+    X, labels, values = data(n_rows)
+    X = np.abs(X).round().clip(0, 3) if name.endswith(_COUNTING) else X
+    y = values if is_regressor(model) else labels
+    yield "", X, y, {}
+    if not is_varied:
+        return
+    for form, change in FORMS.items():
+        is_taken = get_tags(model).input_tags.sparse and not name.endswith("StandardScaler")
+        if form != "sparse" or is_taken:
+            yield form, change(X), y, {}
+    if has_fit_parameter(model, "sample_weight"):
+        yield "weighted", X, y, {"sample_weight": 1.0 + labels}
+    if is_classifier(model):
+        yield "string labels", X, np.array(["ash", "elm", "oak"])[y], {}
+
+
+def record(benchmark, library, found):
+    benchmark.pedantic(list)
+    benchmark.extra_info["entries"] = [
+        {"table": "Sweep", "case": case, "library": library, "setting": "", "rows": n, "seconds": t}
+        for case, n, t in found
+    ]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sweep(benchmark, library, family, name):
+    module, own = name.split(".")
+    try:
+        kind = getattr(family(module), own)
+    except (ImportError, AttributeError):
+        pytest.skip("not a contender")
+    (base, most, *options), found = MODELS[name], []
+    middle = min(most, SOME)
+    runs = [(n, {}) for n in (FEW, SOME, MANY) if n <= most] + [(middle, one) for one in options]
+    for n_rows, option in runs:
+        model = kind(**base | option)
+        for key, value in {"random_state": 0, "n_jobs": -1}.items():
+            # Starting threads costs scikit-learn more than a hundred rows do.
+            if key in model.get_params() and (key != "n_jobs" or n_rows > FEW):
+                model.set_params(**{key: value})
+        said = [f"{key}={value}" for key, value in option.items()]
+        for form, X, y, more in inputs(model, name, n_rows, n_rows == middle and not option):
+            for method, taken in times(model, X, y, **more):
+                words = [f"{own}.{method}", f"{n_rows:,} rows", *said, form]
+                found.append((", ".join(filter(None, words)), n_rows, taken))
+    record(benchmark, library, found)
+
+
+@pytest.mark.parametrize("n_rows", [SOME, 10 * SOME])
+def test_search(race, family, n_rows):
+    X, y, _ = data(n_rows)
+    steps = family("decomposition").PCA(), family("linear_model").LogisticRegression()
+    grid = {"pca__n_components": [5, 12], "logisticregression__C": [0.01, 1, 100]}
+    search = GridSearchCV(make_pipeline(*steps), grid, n_jobs=2)
+    title = "Grid search: 5 folds, 6 candidates, n_jobs=2"
+    case = f"PCA and logistic regression, {n_rows:,} x {WIDTH}"
+    race(title, case, lambda: search.fit(X, y), "held-out error", lambda own: 1 - own.best_score_)
