@@ -52,7 +52,7 @@ lint: .venv-lint/installed
 
 reference: .venv-lint/installed
 	PYTHONWARNINGS="ignore:Cannot determine" .venv-lint/bin/pdoc --docformat numpy \
-		--no-show-source --output-directory build/reference fastml fastml.feature_extraction.text
+		--no-show-source --output-directory build/reference fastml
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks --name "$(NAME)" $(OPTIONS)
