@@ -133,7 +133,11 @@ def compare(model: Any, X: Any, y: Any = None) -> Comparison:
     pair = clone(model), _counterpart(clone(model))
     parts = train_test_split(X, *[y] * (y is not None), random_state=0)
     training, held = parts[::2], parts[1::2]
-    fits = [_timed(lambda own=own: own.fit(*training)) for own in pair]  # type: ignore[misc]
+    fits = [_timed(lambda: pair[0].fit(*training))]
+    try:
+        fits.append(_timed(lambda: pair[1].fit(*training)))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"fastml fits this, but scikit-learn cannot: {error}") from error
     method = next(own for own in ("predict", "transform", "kneighbors") if hasattr(pair[0], own))
     answers = [_timed(lambda own=own: getattr(own, method)(held[0])) for own in pair]  # type: ignore[misc]
     measure, agreement = _agreement(model, method, answers[0][2], answers[1][2])

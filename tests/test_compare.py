@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -55,3 +56,9 @@ def test_what_scikit_learn_lacks_is_named():
         fastml.compare(cluster.FuzzyCMeans(), X)
     with pytest.raises(TypeError, match="'max_bins'"):
         fastml.compare(ensemble.RandomForestClassifier(max_bins=9), X, Y)
+
+
+def test_what_only_scikit_learn_refuses_is_said_to_be_so():
+    table = pd.DataFrame({"sky": ["sun", "fog"] * 9})
+    with pytest.raises(ValueError, match="scikit-learn cannot"):
+        fastml.compare(fastml.tree.DecisionTreeClassifier(), table, [0, 1] * 9)

@@ -27,6 +27,15 @@ def arguments(method):
     return [(own.name, own.default) for own in found if own.kind != own.VAR_KEYWORD]
 
 
+def takes_as(ours, theirs):
+    """Tell whether every call of their method is one of ours, with the same defaults."""
+    given, wanted = arguments(ours), arguments(theirs)
+    return len(given) >= len(wanted) and all(
+        name == own[0] and default in (inspect.Parameter.empty, own[1])
+        for own, (name, default) in zip(given, wanted, strict=False)
+    )
+
+
 @pytest.mark.parametrize("kind", list(filter(has_counterpart, ESTIMATORS)))
 @pytest.mark.filterwarnings("ignore")
 def test_methods_and_fitted_attributes_are_scikit_learns(kind):
@@ -39,11 +48,7 @@ def test_methods_and_fitted_attributes_are_scikit_learns(kind):
         if not hasattr(ours, name):
             differences.add(name)
         elif inspect.isroutine(expected):
-            wanted = arguments(expected)
-            if (
-                not name.endswith("_request")
-                and arguments(getattr(ours, name))[: len(wanted)] != wanted
-            ):
+            if not (name.endswith("_request") or takes_as(getattr(ours, name), expected)):
                 differences.add(name)
         elif isinstance(expected, np.ndarray | np.number | int | float) and np.shape(
             expected

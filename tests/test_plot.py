@@ -43,7 +43,7 @@ def test_ellipses_lie_two_deviations_out(form):
 def test_the_scree_and_the_biplot():
     model = decomposition.PCA().fit(TABLE)
     heights = [bar.get_height() for bar in drawn(plot.scree, model).patches]
-    assert_allclose(heights, model.explained_variance_ratio_)
+    assert_allclose(heights, 100 * model.explained_variance_ratio_)
     points = drawn(plot.biplot, model, TABLE).collections[0].get_offsets()
     assert_allclose(points, model.transform(TABLE)[:, :2])
 

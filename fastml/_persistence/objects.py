@@ -66,7 +66,7 @@ def state_of(value: Any, path: str) -> tuple[str, dict[str, Any]]:
         return name, state | {"memory": None} if name == _PIPELINE else state
     if _check_of(name) is None:
         what = f"the function {value.__name__}" if inspect.isroutine(value) else f"a {name}"
-        advice = "A model file holds only data and fastml's own classes. Use pickle for others."
+        advice = "A model file holds only data and fastml's models. Use pickle for others."
         if hasattr(value, "best_estimator_"):
             advice = "Save its best_estimator_."
         elif name.startswith("sklearn.") and hasattr(value, "fit"):

@@ -19,7 +19,9 @@ def _column(groups: Any, n_rows: int) -> Any:
         column = nw.from_native(groups, series_only=True, pass_through=True)
         column = column if isinstance(column, nw.Series) else as_array(groups, "groups")
     if column.shape != (n_rows,):
-        raise ValueError(f"groups has shape {column.shape}, expected ({n_rows},).")
+        raise ValueError(
+            f"groups has shape {column.shape}, expected ({n_rows},): a label for each row."
+        )
     return column
 
 

@@ -144,6 +144,8 @@ class MixedLinearRegression(CallbackSupportMixin, Regression):
         labels, codes = np.empty(0, object), np.zeros(n_rows, np.intp)
         if groups is not None:
             labels, codes = read_groups(groups, weights, n_rows)
+        elif len(columns):
+            raise ValueError("random_slopes differ by group, so fit needs groups.")
 
         def describe(solutions: list[Solution]) -> dict[str, Any]:
             point, n_iter, _ = solutions[0]

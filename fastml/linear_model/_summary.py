@@ -45,7 +45,7 @@ class Summary:
         header = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
         header += [f"{tail:.3g} %", f"{100 - tail:.4g} %"]
         cells = [[f"{value:.6g}" for value in column] for column in self._columns.values()]
-        cells[2] = [f"{value:.3f}" for value in self._columns["statistic"]]
+        cells[2] = [f"{z:.3f}" if abs(z) < 1e9 else f"{z:.3e}" for z in self._columns["statistic"]]
         cells[3] = ["<2e-16" if chance < 2e-16 else f"{chance:.3g}" for chance in chances]
         columns = [[title, *own] for title, own in zip(header, cells, strict=True)]
         columns = [[cell.rjust(max(map(len, own))) for cell in own] for own in columns]

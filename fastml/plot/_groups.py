@@ -104,7 +104,7 @@ def clusters(model: Any, X: Any, features: Any = (0, 1), ax: Any = None) -> Any:
             ring = directions * 2 * np.sqrt(variances.clip(0)) @ [np.cos(angles), np.sin(angles)]
             ax.plot(*(ring + centres[k, pair, None]), color=colours[k])
     ax.scatter(
-        *centres[is_used][:, pair].T, 90, colours[is_used], "X", edgecolors="black", zorder=3
+        *centres[is_used][:, pair].T, 90, colours[is_used], marker="X", edgecolors="black", zorder=3
     )
     ax.set(xlabel=feature_names(model)[pair[0]], ylabel=feature_names(model)[pair[1]])
     return ax

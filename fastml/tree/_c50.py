@@ -20,6 +20,9 @@ def _cost_matrix(costs: Any, classes: np.ndarray) -> np.ndarray:
     """Return `costs` as a checked matrix."""
     n, code_of = len(classes), {label: k for k, label in enumerate(classes.tolist())}
     try:
+        if hasattr(costs, "loc") and not list(costs.index) == list(costs) == list(range(n)):
+            # A pandas table goes by its labels, if it has any.
+            costs = costs.loc[classes, classes]
         matrix = 1 - np.eye(n) if isinstance(costs, dict) else np.array(costs, np.float64)
         for (truth, guess), cost in costs.items() if isinstance(costs, dict) else ():
             matrix[code_of[truth], code_of[guess]] = cost
@@ -51,14 +54,15 @@ class C50Classifier(CallbackSupportMixin, MultiwayTree):
     Parameters
     ----------
     trials : int, default=1
-        The most trees or rule sets to boost. Their shares of the classes are averaged.
+        The most trees or rule sets to boost. They vote, so `predict_proba` is not calibrated.
     rules : bool, default=False
         Whether each tree is turned into a set of shorter rules, which vote.
     winnow : bool, default=False
         Whether to leave out the features that do not help a tree of half the rows.
     costs : array-like of shape (n_classes, n_classes) or dict, default=None
         The cost of each mistake, by true class and then by predicted class, in the order of
-        `classes_`. A dict has pairs (true, predicted) as keys, and other mistakes cost 1.
+        `classes_`, or by the labels of a pandas table. A dict has pairs (true, predicted) as
+        keys, and other mistakes cost 1.
     confidence : float in (0, 0.5] or None, default=0.25
         Lower values prune more, and None prunes nothing.
     global_pruning : bool, default=True

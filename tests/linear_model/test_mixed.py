@@ -171,6 +171,9 @@ def test_unknown_and_absent_groups_get_the_populations_line():
     assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_)
     assert model.score(X, Y, groups=GROUPS) > model.score(X, Y) + 0.2
     plain = LinearRegression().fit(X, Y)
+    with pytest.raises(ValueError, match="needs groups"):
+        model.fit(X, Y)
+    model = MixedLinearRegression()
     assert_allclose(model.fit(X, Y).predict(X, GROUPS), plain.predict(X))
     assert_allclose(model.summary().to_frame().std_error, plain.summary(X, Y).to_frame().std_error)
 

@@ -341,3 +341,20 @@ def test_no_index_out_of_range_gets_into_a_file(part, tmp_path):
             getattr(model, part)[name][place] = value
             with pytest.raises(ValueError, match=name):
                 fastml.save(model, tmp_path / "model")
+
+
+@pytest.mark.parametrize("trials", [10, 30, 100])
+def test_boosted_rules_for_a_rare_class_do_not_outvote_the_defaults(trials):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(6000, 3))
+    y = 1.5 * X[:, 0] + rng.logistic(size=6000) > 3
+    model = C50Classifier(rules=True, trials=trials).fit(X[:2000], y[:2000])
+    assert model.score(X[2000:], y[2000:]) > 0.87
+
+
+def test_a_table_of_costs_goes_by_its_labels():
+    X, y, names = [[0]] * 10 + [[1]] * 10, ["well"] * 8 + ["ill"] * 12, ["well", "ill"]
+    costs = pd.DataFrame([[0, 9], [1, 0]], names, names)
+    assert C50Classifier(costs=costs).fit(X, y).predict([[0]]) == "well"
+    with pytest.raises(ValueError, match="costs"):
+        C50Classifier(costs=costs.add_prefix("un")).fit(X, y)

@@ -103,11 +103,18 @@ def _vote_rules(
             votes[rules.labels[rule]] += vote
             total, surest = total + vote, max(surest, vote)
     # The votes share what the surest rule's confidence allows, and all classes share the rest.
+    winner = 0
     for k in range(len(out)):
         if total:
-            out[k] += surest * votes[k] / total + (1 - surest) / len(out)
+            votes[k] = surest * votes[k] / total + (1 - surest) / len(out)
         else:
-            out[k] += rules.defaults[trial, k]
+            votes[k] = rules.defaults[trial, k]
+        winner = k if votes[k] > votes[winner] else winner
+    # Boosted sets vote for their winners alone. A default is never as sure as a rule, so by
+    # shares a few rules for a rare class would outvote any number of defaults.
+    for k in range(len(out)):
+        if k == winner or len(rules.trials) == 2:
+            out[k] += votes[k]
 
 
 @inline
