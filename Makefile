@@ -1,4 +1,4 @@
-# Each target makes its own virtual environment, named after the extra that it installs.
+# Targets make the virtual environments that they need, each named after the extra that it installs.
 PYTHON ?= python3
 BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -name '*.pxd')
 ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
@@ -35,23 +35,23 @@ test-bounds: .venv-test/installed
 	cd build/bounds && NUMBA_BOUNDSCHECK=1 ../../.venv-test/bin/python $(KERNEL_TESTS)
 
 # A wheel built from the sdist, run outside the checkout.
-test-package: .venv-lint/installed
+test-package: .venv-test/installed
 	set -e; folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; \
-	.venv-lint/bin/python -m build --outdir $$folder . > $$folder/log 2>&1 \
+	.venv-test/bin/python -m build --outdir $$folder . > $$folder/log 2>&1 \
 		|| { cat $$folder/log; exit 1; }; \
 	$(PYTHON) -m venv $$folder/venv; cd $$folder; \
 	venv/bin/python -m pip install --quiet "$$(ls *.whl)[demo]"; \
 	venv/bin/python -m fastml demo
 
-lint: .venv-lint/installed
-	.venv-lint/bin/ruff check .
-	.venv-lint/bin/ruff format --check .
-	.venv-lint/bin/mypy
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
-	.venv-lint/bin/lint-imports
+lint: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+	PATH="$(CURDIR)/.venv-test/bin:$$PATH" cython-lint $(filter %.pyx %.pxd,$(BUILD_INPUTS))
+	.venv-test/bin/lint-imports
 
-reference: .venv-lint/installed
-	PYTHONWARNINGS="ignore:Cannot determine" .venv-lint/bin/pdoc --docformat numpy \
+reference: .venv-test/installed
+	PYTHONWARNINGS="ignore:Cannot determine" .venv-test/bin/pdoc --docformat numpy \
 		--no-show-source --output-directory build/reference fastml
 
 bench: .venv-bench/installed

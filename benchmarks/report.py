@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 
-US = "fastml"
+US, BASE = "fastml", "scikit-learn"
 # A peer whose loss is this much above ours has solved an easier problem.
 _EQUAL_QUALITY = 0.01
 # Differences that the luck of a sample can make.
@@ -114,18 +114,21 @@ def _sweep_table(entries):
         if ours["library"] == US and theirs:
             rival = min(theirs, key=lambda entry: entry["seconds"])
             ratio = rival["seconds"] / ours["seconds"]
-            found.append(ours | {"ratio": ratio, "rival": rival["library"]})
+            is_behind = any(e["library"] == BASE and e["seconds"] < ours["seconds"] for e in theirs)
+            found.append(ours | {"ratio": ratio, "rival": rival["library"], "behind": is_behind})
     sizes = []
     for size, own in _group(found, "rows").items():
         ratios = [entry["ratio"] for entry in own]
-        counts = (str(sum(ratio < limit for ratio in ratios)) for limit in (float("inf"), 2, 1))
-        sizes.append([f"{size:,}", f"**{statistics.geometric_mean(ratios):.1f}x**", *counts])
+        counts = [sum(ratio < limit for ratio in ratios) for limit in (float("inf"), 2, 1)]
+        counts.append(sum(entry["behind"] for entry in own))
+        mean = statistics.geometric_mean(ratios)
+        sizes.append([f"{size:,}", f"**{mean:.1f}x**", *map(str, counts)])
     worst = [
         [e["case"], f"**{e['ratio']:.2f}x** {e['rival']}", _duration(e["seconds"])]
         for e in sorted(found, key=lambda entry: entry["ratio"])[:_WORST_SHOWN]
     ]
-    summary = _markdown(["Rows", "Geometric mean", "Cases", "Under 2x", "Under 1x"], sizes)
-    return summary + "\n\n" + _markdown(["The worst cases", "Ratio", US], worst)
+    header = ["Rows", "Geometric mean", "Cases", "Under 2x", "Under 1x", f"Behind {BASE}"]
+    return _markdown(header, sizes) + "\n\n" + _markdown(["The worst cases", "Ratio", US], worst)
 
 
 def sections(entries):

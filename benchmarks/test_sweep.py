@@ -16,13 +16,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 WIDTH = 17
 FEW, SOME, MANY = 100, 10_000, 1_000_000
-METHODS = "predict", "predict_proba", "transform", "score", "partial_fit"
+METHODS = "predict", "predict_proba", "transform", "kneighbors", "score", "partial_fit"
 _TWENTY = {"n_estimators": 20}
 _STEPS = {"max_iter": 10, "tol": 0}
 # Each model with its parameters, the most rows that its peers fit in seconds, and other options.
 MODELS = {
     "cluster.KMeans": ({"n_clusters": 6, "n_init": 1, **_STEPS}, MANY),
-    "cluster.MeanShift": ({"bandwidth": 5, "bin_seeding": True}, FEW),
+    "cluster.MeanShift": ({"bandwidth": 5, "bin_seeding": True}, SOME),
     "decomposition.PCA": ({"n_components": 5}, MANY, {"whiten": True}),
     "ensemble.AdaBoostClassifier": (_TWENTY, SOME),
     "ensemble.AdaBoostRegressor": (_TWENTY, SOME),
@@ -37,6 +37,12 @@ MODELS = {
     ),
     "ensemble.RandomForestClassifier": (_TWENTY, SOME),
     "ensemble.RandomForestRegressor": ({"n_estimators": 4}, SOME),
+    "ensemble.StackingClassifier": ({"cv": 3}, SOME),
+    "ensemble.StackingRegressor": ({"cv": 3}, SOME),
+    "ensemble.VotingClassifier": ({"voting": "soft"}, MANY),
+    "ensemble.VotingRegressor": ({}, MANY),
+    "feature_extraction.text.CountVectorizer": ({}, SOME, {"ngram_range": (1, 2)}),
+    "feature_extraction.text.TfidfVectorizer": ({}, SOME, {"analyzer": "char"}),
     "impute.SimpleImputer": ({}, MANY, {"strategy": "median"}, {"strategy": "most_frequent"}),
     "kernel_ridge.KernelRidge": ({"kernel": "rbf"}, FEW, {"kernel": "poly"}, {"kernel": "linear"}),
     "linear_model.ElasticNet": ({"alpha": 0.01}, MANY, {"positive": True}),
@@ -54,7 +60,7 @@ MODELS = {
     "mixture.BayesianGaussianMixture": ({"n_components": 3, **_STEPS}, SOME),
     "mixture.GaussianMixture": (
         {"n_components": 3, **_STEPS},
-        SOME,
+        MANY,
         *({"covariance_type": form} for form in ("tied", "diag", "spherical")),
     ),
     "naive_bayes.BernoulliNB": ({}, MANY),
@@ -68,20 +74,25 @@ MODELS = {
         *({"metric": name} for name in ("manhattan", "chebyshev", "cosine")),
     ),
     "neighbors.KNeighborsRegressor": ({}, SOME),
+    "neighbors.NearestNeighbors": ({}, SOME),
     "neural_network.MLPClassifier": ({"max_iter": 5}, SOME, {"activation": "tanh"}),
     "neural_network.MLPRegressor": ({"max_iter": 5}, SOME, {"solver": "sgd"}),
     "preprocessing.MinMaxScaler": ({}, MANY),
     "preprocessing.OneHotEncoder": ({}, MANY),
     "preprocessing.OrdinalEncoder": ({}, MANY),
     "preprocessing.StandardScaler": ({}, MANY),
-    "svm.LinearSVC": ({}, SOME, {"penalty": "l1"}, {"loss": "hinge"}),
+    "svm.LinearSVC": ({}, MANY, {"penalty": "l1"}, {"loss": "hinge"}),
     "svm.LinearSVR": ({}, SOME),
     "svm.SVC": ({}, SOME, {"kernel": "poly"}, {"kernel": "linear"}),
-    "svm.SVR": ({}, FEW),
+    "svm.SVR": ({"epsilon": 0.5}, SOME),
     "tree.DecisionTreeClassifier": ({}, SOME, {"criterion": "entropy"}),
     "tree.DecisionTreeRegressor": ({}, SOME, {"criterion": "poisson"}),
 }
 _COUNTING = "CategoricalNB", "MultinomialNB", "Encoder"
+_MEMBERS = {
+    "Classifier": ["linear_model.LogisticRegression", "naive_bayes.GaussianNB"],
+    "Regressor": ["linear_model.Ridge", "linear_model.LinearRegression"],
+}
 FORMS = {
     "float32": lambda X: X.astype("f4"),
     "Fortran order": np.asfortranarray,
@@ -91,6 +102,8 @@ FORMS = {
 }
 # A call is repeated for so many seconds.
 _BUDGET = 0.02
+# A peer's call that takes longer needs no warm-up.
+_SLOW = 0.5
 
 
 @functools.cache
@@ -102,23 +115,37 @@ def data(n_rows):
     return X, labels, random.gamma(9, np.exp(X @ random.normal(size=WIDTH) / 10) / 9)
 
 
-def seconds(call):
+def texts(n_rows):
+    words = np.random.default_rng(n_rows).zipf(1.3, (n_rows, WIDTH))
+    return [" ".join(f"w{word:x}" for word in line) for line in words]
+
+
+def seconds(call, compiles):
     """Return the best time of a call, after one to warm up."""
-    first = timeit.timeit(call, number=1)
-    return min(timeit.repeat(call, number=1, repeat=min(int(_BUDGET / first) + 1, 50)))
+    best = timeit.timeit(call, number=1)
+    if best > _SLOW and not compiles:
+        return best
+    # The second call sets the number of rounds, since the first may have compiled.
+    best = timeit.timeit(call, number=1)
+    rounds = min(int(_BUDGET / best) + (best < _SLOW / 10), 50)
+    return min([best, *timeit.repeat(call, number=1, repeat=rounds)])
 
 
 def times(model, X, y, **options):
     """Yield the name and the seconds of each method."""
-    yield "fit", seconds(lambda: model.fit(X, y, **options))
+    compiles = type(model).__module__.startswith("fastml")
+    yield "fit", seconds(lambda: model.fit(X, y, **options), compiles)
     for name in METHODS:
         if hasattr(model, name) and not options:
             arguments = (X, y) if name in ("score", "partial_fit") else (X,)
-            yield name, seconds(functools.partial(getattr(model, name), *arguments))
+            yield name, seconds(functools.partial(getattr(model, name), *arguments), compiles)
 
 
 def inputs(model, name, n_rows, is_varied):
     """Yield the name of each kind of input, with X, y and the options of `fit`."""
+    if name.endswith("Vectorizer"):
+        yield "", texts(n_rows), None, {}
+        return
     X, labels, values = data(n_rows)
     X = np.abs(X).round().clip(0, 3) if name.endswith(_COUNTING) else X
     y = values if is_regressor(model) else labels
@@ -145,12 +172,18 @@ def record(benchmark, library, found):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_sweep(benchmark, library, family, name):
-    module, own = name.split(".")
-    try:
-        kind = getattr(family(module), own)
-    except (ImportError, AttributeError):
-        pytest.skip("not a contender")
+    def find(path):
+        module, own = path.rsplit(".", 1)
+        try:
+            return getattr(family(module), own)
+        except (ImportError, AttributeError):
+            pytest.skip("not a contender")
+
+    kind, own = find(name), name.rsplit(".", 1)[1]
     (base, most, *options), found = MODELS[name], []
+    if own.startswith(("Stacking", "Voting")):
+        paths = _MEMBERS["Classifier" if own.endswith("Classifier") else "Regressor"]
+        base = base | {"estimators": [(path, find(path)()) for path in paths]}
     middle = min(most, SOME)
     runs = [(n, {}) for n in (FEW, SOME, MANY) if n <= most] + [(middle, one) for one in options]
     for n_rows, option in runs:

@@ -75,10 +75,9 @@ def _pull_means(
     losses = sums = simd.broadcast(0.0, _LANES)
     p = rule.power
     for r in range(0, whole_spans(count), _LANES):
-        weights, goals = (
-            simd.load(scores, (len(scores) - 1, r), _LANES),
-            simd.load_within(y, r, _LANES),
-        )
+        weights = simd.load(scores, (len(scores) - 1, r), _LANES)
+        # The lanes that pad the last span have no weight, and no targets of their own.
+        goals = simd.load_within(y, simd.minimum(r, count - 1), _LANES)
         logs = means = simd.where(weights > 0.0, simd.load(scores, (0, r), _LANES), 1.0)
         if not rule.is_logarithmic:
             if simd.bits(means <= 0.0):
