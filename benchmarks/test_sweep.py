@@ -89,6 +89,8 @@ MODELS = {
     "tree.DecisionTreeRegressor": ({}, SOME, {"criterion": "poisson"}),
 }
 _COUNTING = "CategoricalNB", "MultinomialNB", "Encoder"
+# Peers take sparse rows in only some of their methods, or with other parameters.
+_PARTLY_SPARSE = "StandardScaler", "PCA"
 _MEMBERS = {
     "Classifier": ["linear_model.LogisticRegression", "naive_bayes.GaussianNB"],
     "Regressor": ["linear_model.Ridge", "linear_model.LinearRegression"],
@@ -153,7 +155,7 @@ def inputs(model, name, n_rows, is_varied):
     if not is_varied:
         return
     for form, change in FORMS.items():
-        is_taken = get_tags(model).input_tags.sparse and not name.endswith("StandardScaler")
+        is_taken = get_tags(model).input_tags.sparse and not name.endswith(_PARTLY_SPARSE)
         if form != "sparse" or is_taken:
             yield form, change(X), y, {}
     if has_fit_parameter(model, "sample_weight"):
