@@ -5,6 +5,8 @@ from ._splits cimport Split
 cpdef enum:
     # Bins are stored as (group, row, lane), so that a group's histograms share the L1 cache.
     LANES = 8
+    # A node's rows are scattered, so each is fetched so many rows before its turn.
+    AHEAD = 48
 
 
 # The sums of some rows, in fixed point. `mass` is their hessian, and in its low bits their count.

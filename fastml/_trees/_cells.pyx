@@ -4,6 +4,7 @@ Sums are integers, so they do not depend on the order of rows or on the number o
 A value v for rows with sums G and H lowers twice the loss by -v (2 G + v (H + penalty)).
 """
 
+from .._core._buffers cimport prefetch
 from ._columns cimport MISSING
 from ._splits cimport charge_for_levels, clear_split, reset_levels, send_level, sort_levels
 
@@ -25,6 +26,9 @@ cdef inline void add_lanes(
     for lane in range(n_lanes):
         tables[lane] = histogram + offsets[lane]
     for i in range(n):
+        row = rows[min(i + AHEAD, n - 1)]
+        prefetch(cells + row)
+        prefetch(bins + row * LANES)
         row = rows[i]
         cell = cells[row]
         for lane in range(n_lanes):

@@ -13,9 +13,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from .._core._buffers cimport Buffer, extend, hold
+from .._core._buffers cimport Buffer, extend, hold, prefetch
 from .._core._team cimport MOST_SEATS, Team
 from ._cells cimport (
+    AHEAD,
     LANES,
     Auction,
     Cell,
@@ -41,6 +42,8 @@ cdef enum:
     # Less work than this, in cells, is not worth sharing.
     SHARED_CELLS = 1500
     SHARD_CELLS = 16_000
+    # The cells of so many rows stay in the cache from one group of columns to the next.
+    STRETCH = 4096
     # Gradients shifted so far have squares that sum within 64 bits.
     NOISE_SHIFT = 31
 
@@ -465,6 +468,7 @@ cdef class NewtonGrower(Grower):
             int32_t left = min(self.small.node.number, self.large.node.number)
             Py_ssize_t n_right = 0, i, row
         for i in range(rows.start, rows.stop):
+            prefetch(bins + <Py_ssize_t>source[min(i + 2 * AHEAD, rows.stop - 1)] * LANES)
             row = source[i]
             target[i - n_right] = target[rows.stop - 1 - n_right] = row
             n_right += goes_right[bins[row * LANES]]
@@ -487,14 +491,17 @@ cdef class NewtonGrower(Grower):
 
     cdef void _add_rows(self, int32_t number, int shard, Cell* histogram) noexcept nogil:
         cdef Range rows = self._ranges(number, shard)[0]
-        cdef Py_ssize_t group, first
-        for group in range(self.n_groups):
-            first = self.group_starts[group]
-            add_rows(
-                self.bins + group * LANES * self.n_rows, self.group_starts[group + 1] - first,
-                self._rows_at(self._sums(number).depth) + rows.start, rows.stop - rows.start,
-                self.cells, histogram, self.offsets + first,
-            )
+        cdef const int32_t* order = self._rows_at(self._sums(number).depth)
+        cdef Py_ssize_t group, first, start = rows.start
+        while start < rows.stop:
+            for group in range(self.n_groups):
+                first = self.group_starts[group]
+                add_rows(
+                    self.bins + group * LANES * self.n_rows, self.group_starts[group + 1] - first,
+                    order + start, min(rows.stop - start, STRETCH),
+                    self.cells, histogram, self.offsets + first,
+                )
+            start += STRETCH
 
     cdef void _scan_columns(self, int task) noexcept nogil:
         cdef:

@@ -1,5 +1,6 @@
 """Cutting a column of numbers into bins of about equal weight."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ def _midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
+@functools.lru_cache(1)
+def _spread_picks(n_rows: int, size: int) -> np.ndarray:
+    # Golden-ratio steps cover the rows evenly and fall in step with no period.
+    phases = np.arange(size) * 0.6180339887498949 % 1
+    return ((np.arange(size) + phases) * (n_rows / size)).astype(np.intp)
+
+
 def _sorted_sample(
     column: np.ndarray, weights: np.ndarray, size: int = _SAMPLE
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -35,9 +43,7 @@ def _sorted_sample(
     if not counts.all():
         column, weights = column[counts], weights[counts]
     if len(column) > size:
-        # Golden-ratio steps cover the rows evenly and fall in step with no period.
-        phases = np.arange(size) * 0.6180339887498949 % 1
-        picks = ((np.arange(size) + phases) * (len(column) / size)).astype(np.intp)
+        picks = _spread_picks(len(column), size)
         column, weights = column.take(picks, mode="clip"), weights.take(picks, mode="clip")
     if (weights == weights[:1]).all():
         return np.sort(column), np.arange(1.0, len(column) + 1)
