@@ -61,7 +61,9 @@ def assert_same(name, options, texts, later):
         {"token_pattern": r"(\w)\w*", "ngram_range": (1, 2)},
         {"tokenizer": str.split, "token_pattern": None},
         {"analyzer": "char", "ngram_range": (1, 2)},
+        {"analyzer": "char", "ngram_range": (3, 3), "lowercase": False},
         {"analyzer": "char_wb", "ngram_range": (4, 5)},
+        {"analyzer": "char_wb", "ngram_range": (1, 3), "strip_accents": "unicode"},
         {"analyzer": str.splitlines},
         {"vocabulary": ["the", "ab", "unseen"]},
     ],
@@ -77,6 +79,8 @@ def test_every_character_is_split_as_scikit_learn_does():
         for at in range(0, sys.maxunicode, 2**12)
     ]
     assert_same("CountVectorizer", {}, texts, texts[:1])
+    for analyzer in ("char", "char_wb"):
+        assert_same("CountVectorizer", {"analyzer": analyzer}, texts[:4], texts[:1])
 
 
 @pytest.mark.parametrize(

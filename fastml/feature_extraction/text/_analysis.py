@@ -166,19 +166,18 @@ class Analysis:
         return self.preprocessor is None and self.strip_accents is None
 
     def _words(self) -> Words | None:
-        """Return the compiled counter, unless the terms are not the default ones."""
-        is_default = (self.analyzer, self.tokenizer, self.token_pattern) == (
-            "word",
-            None,
-            WORD_PATTERN,
-        )
+        """Return the compiled counter, unless it takes Python to find the terms."""
+        by_characters = self.analyzer in ("char", "char_wb")
+        splitting = self.analyzer, self.tokenizer, self.token_pattern
+        is_default = by_characters or splitting == ("word", None, WORD_PATTERN)
         # Subclasses change the terms by overriding these.
         hooks = "build_analyzer", "build_tokenizer", "build_preprocessor"
         if not is_default or any(getattr(type(self), n) is not getattr(Analysis, n) for n in hooks):
             return None
         shortest, longest = self.ngram_range
         lowers = self._is_plain() and self.lowercase
-        return Words(self.get_stop_words() or (), shortest, longest, lowers)
+        stop_words = () if by_characters else self.get_stop_words() or ()
+        return Words(stop_words, shortest, longest, lowers, self.analyzer)
 
     def _text_for_words(self) -> Callable[[Any], str]:
         """Return the function from a document to what `_words` takes."""

@@ -1,4 +1,4 @@
-"""Counting the terms of documents: runs of two or more word characters, and their n-grams.
+"""Counting the terms of documents: n-grams of characters, or of runs of two or more letters.
 
 A document's tokens are written in UTF-8 with a space after each, so an n-gram is a stretch of
 that. UTF-8 sorts as Python's strings do.
@@ -26,6 +26,10 @@ cdef extern from "Python.h":
     void* PyUnicode_DATA(object)
     Py_UCS4 PyUnicode_READ(int kind, const void* data, Py_ssize_t index)
     bint Py_UNICODE_ISALNUM(Py_UCS4)
+    bint Py_UNICODE_ISSPACE(Py_UCS4)
+
+cdef enum Unit:
+    WORD, CHARACTER, CHARACTER_IN_WORD
 
 # Each ASCII character as it is and in lower case, or 0 if it is no part of a word.
 cdef char[2][128] LETTERS
@@ -130,18 +134,20 @@ cdef class AnyTerms(Tally):
 
 @cython.final
 cdef class Words(Tally):
-    """Counts the n-grams of the default tokens that are not stop words."""
+    """Counts the n-grams of characters, or of the default tokens that are not stop words."""
 
     cdef Lexicon lexicon
     cdef Buffer line, starts
     cdef int32_t n_stop_words
     cdef Py_ssize_t shortest, longest
     cdef bint lowers
+    cdef Unit unit
     # Once it is closed: each code's column or -1, with a last code for all unknown terms.
     cdef int32_t[::1] columns
     cdef bint is_closed
 
-    def __init__(self, stop_words, Py_ssize_t shortest, Py_ssize_t longest, bint lowers):
+    def __init__(self, stop_words, Py_ssize_t shortest, Py_ssize_t longest, bint lowers, analyzer):
+        self.unit = {"word": WORD, "char": CHARACTER, "char_wb": CHARACTER_IN_WORD}[analyzer]
         self.lexicon, self.lowers = Lexicon(), lowers
         self.shortest, self.longest = shortest, longest
         for word in stop_words:
@@ -208,18 +214,61 @@ cdef class Words(Tally):
             start += length
         return n_kept
 
+    cdef int count_stretches(
+        self, Py_ssize_t n_units, Py_ssize_t shortest, Py_ssize_t gap
+    ) except -1:
+        """Count the n-grams of the line, each of whose units ends in `gap` spaces."""
+        cdef int64_t* starts = <int64_t*>self.starts.data
+        cdef Py_ssize_t n, k
+        for n in range(shortest, min(self.longest, n_units) + 1):
+            for k in range(n_units - n + 1):
+                self.count(
+                    self.code_of(self.line.data + starts[k], starts[k + n] - starts[k] - gap)
+                )
+        return 0
+
+    cdef inline Py_ssize_t append(self, unsigned int point, Py_ssize_t n_units) noexcept:
+        """Write a character after so many others, and return how many there are then."""
+        cdef int64_t* start = <int64_t*>self.starts.data + n_units
+        self.line.data[start[0]] = point
+        start[1] = start[0] + (1 if point < 128 else write_utf8(point, self.line.data + start[0]))
+        return n_units + 1
+
+    cdef int count_characters(self, document) except -1:
+        """A run of white space counts as one space. In words, each has one on either side."""
+        cdef Py_ssize_t k, n_units = 0, size = PyUnicode_GET_LENGTH(document)
+        cdef int kind = PyUnicode_KIND(document)
+        cdef const void* data = PyUnicode_DATA(document)
+        cdef unsigned int point
+        cdef bint is_space, was_space = False
+        renew(&self.line, size * (kind + 1) + 2)
+        (<int64_t*>renew(&self.starts, 8 * (size + 3)))[0] = 0
+        for k in range(size + (self.unit == CHARACTER_IN_WORD)):
+            point = PyUnicode_READ(kind, data, k)
+            is_space = k == size or Py_UNICODE_ISSPACE(point)
+            if self.unit == CHARACTER:
+                n_units = (
+                    self.append(32, n_units - 1) if is_space and was_space
+                    else self.append(point, n_units)
+                )
+            elif not is_space:
+                n_units = self.append(point, n_units or self.append(32, 0))
+            elif n_units:
+                n_units = self.append(32, n_units)
+                self.count_stretches(n_units, min(self.shortest, n_units), 0)
+                n_units = 0
+            was_space = is_space
+        return self.count_stretches(n_units, self.shortest, 0)
+
     cdef int count_terms(self, document) except -1:
-        cdef Py_ssize_t n_tokens, n, k
         if not isinstance(document, str):
             raise TypeError(f"A document must be a string, not {type(document).__name__}.")
-        if self.lowers and not PyUnicode_IS_ASCII(document):
+        if self.lowers and (self.unit != WORD or not PyUnicode_IS_ASCII(document)):
             document = str.lower(document)
-        n_tokens = self.count_tokens(self.split(document))
-        cdef int64_t* starts = <int64_t*>self.starts.data
-        for n in range(max(self.shortest, 2), min(self.longest, n_tokens) + 1):
-            for k in range(n_tokens - n + 1):
-                self.count(self.code_of(self.line.data + starts[k], starts[k + n] - starts[k] - 1))
-        return 0
+        if self.unit != WORD:
+            return self.count_characters(document)
+        cdef Py_ssize_t n_tokens = self.count_tokens(self.split(document))
+        return self.count_stretches(n_tokens, max(self.shortest, 2), 1)
 
     def add(self, documents):
         """Count the terms of some strings."""
@@ -275,7 +324,7 @@ cdef class Words(Tally):
         cdef Term own
         for k in range(len(codes)):
             own = self.term(codes[k])
-            found.append(PyUnicode_DecodeUTF8(own.text, own.length, NULL))
+            found.append(PyUnicode_DecodeUTF8(own.text, own.length, "surrogatepass"))
         return found
 
     def codes_of(self, Words other not None, const int64_t[::1] codes):
