@@ -11,6 +11,7 @@ from ._core.inputs import read_matrix
 from ._core.rows import as_dense
 from ._core.sparse import is_sparse
 from ._core.staging.shortcuts import shortcut
+from ._core.storage import is_ready
 from ._linalg.scoring import BEST, SCORES, linear_model, score
 
 
@@ -26,15 +27,16 @@ class LinearModel(Estimator):
 
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
         stored = self.coef_ if is_sparse(self.coef_) else np.atleast_2d(self.coef_)
-        weights = as_dense(read_matrix(stored, "coef_", 1).rows)
+        is_sound = is_ready(stored) and stored.ndim == 2 and np.isfinite(stored).all()
+        weights = stored if is_sound else as_dense(read_matrix(stored, "coef_", 1).rows)
         return weights, np.full(len(weights), self.intercept_, np.float64)
 
     def _scores(self, X: Any, wanted: int = SCORES) -> np.ndarray:
-        rows, (weights, offsets) = self._read_query(X), self._weights()
+        (rows, check), (weights, offsets) = self._read_for_products(X), self._weights()
         dtype = np.float64 if wanted == BEST else np.promote_types(rows.dtype, weights.dtype)
         if wanted != SCORES and len(weights) == 1:
             weights, offsets = np.concatenate([0 * weights, weights]), np.append(0.0, offsets)
-        return score(linear_model(rows, weights, offsets), rows, wanted, self.n_jobs, dtype)
+        return score(linear_model(rows, weights, offsets), rows, wanted, self.n_jobs, dtype, check)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

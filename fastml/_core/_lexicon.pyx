@@ -83,7 +83,9 @@ cdef class Lexicon:
         self.slots = slots
         return 0
 
-    cdef Slot* slot_of(self, const char* word, Py_ssize_t length, uint64_t* key) noexcept nogil:
+    cdef inline Slot* slot_of(
+        self, const char* word, Py_ssize_t length, uint64_t* key
+    ) noexcept nogil:
         """Return the slot of a word, or the free one where it belongs, and write its key."""
         key[0] = key_of(word, length)
         cdef size_t at = home(key[0], self.shift), last = <size_t>-1 >> self.shift
@@ -121,9 +123,17 @@ def number_fixed(values):
     cdef Py_ssize_t k, stride = values.strides[0], length = values.itemsize
     codes = np.empty(len(values), np.intp)
     cdef Py_ssize_t[::1] out = codes
+    cdef Slot* slot
+    cdef uint64_t key
     with nogil:
         for k in range(len(out)):
-            out[k] = lexicon.code_of(first + k * stride, length)
+            prefetch(first + min(k + 4 * AHEAD, len(out) - 1) * stride)
+            # A constant length spares the commonest numbers the branches of `key_of`.
+            slot = lexicon.slot_of(first + k * stride, 8, &key) if length == 8 else NULL
+            if slot != NULL and slot.code:
+                out[k] = slot.code - 1
+            else:
+                out[k] = lexicon.code_of(first + k * stride, length)
     return as_array(&lexicon.text, values.dtype), codes
 
 

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .arrays import is_collection, refuse_collection
 from .sharding.scoring import explained_share, mean_score
+from .squares import explained, squares_of
 from .targets import read_label_column, read_weights
 
 
@@ -35,11 +36,15 @@ class Classifier(ClassifierMixin):
 
 
 class Regressor(RegressorMixin):
-    """Scores a Dask collection where it lies."""
+    """Sums squares in one kernel, and those of a Dask collection where it lies."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R2: the share of the weighted variance of y that the predictions explain."""
         if is_collection(X):
             return explained_share(self, X, y, sample_weight)
         _refuse_collections(y, sample_weight)
-        return super().score(X, y, sample_weight)
+        found = np.asarray(self.predict(X))
+        if len(found) < 2:
+            # It has the warning, and the NaN.
+            return super().score(X, y, sample_weight)
+        return explained(squares_of(y, found, sample_weight))

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 _SHORTEST_BLOCK = 150_000
 _AMPLE_BLOCK = 1_000_000
 _FEW_BLOCKS = 4
+_FEWEST_SHARED_VALUES = 5000
 _MANY_BLOCKS = 256
 # Ctrl-C is noticed only between kernel calls.
 _LONGEST_CALL = 50_000_000
@@ -94,3 +95,8 @@ def map_rows(
     """Return `work(rows)` for blocks that are each short enough for one kernel call."""
     longest = max(int(_LONGEST_CALL / row_cost), 1)
     return map_blocks(work, split(n_rows, row_cost, at_most=longest), n_jobs)
+
+
+def jobs_for(n_values: float, n_jobs: int | None) -> int | None:
+    """Return `n_jobs` for fits to so many values each, or 1 if they would only share the GIL."""
+    return n_jobs if n_values >= _FEWEST_SHARED_VALUES else 1

@@ -8,13 +8,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ._lexicon import number_fixed, number_objects
-from .frames import as_frame, frame_schema, is_frame
+from .frames import as_frame, frame_schema, holds_only_numbers, is_frame
 from .jit import kernel
 from .memory import frozen
 from .parameters import refuse
 
 # The one NaN that a dict can find again.
 NOT_A_NUMBER = np.nan
+_WHOLE = nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64
 _CHOICES = "'from_dtype', None, or a list of column numbers, of names or of booleans"
 
 
@@ -56,6 +57,8 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
     if not is_frame(X):
         shape: tuple[int, ...] = () if by_dtype else np.shape(X)
         return listed_columns(choice, shape[1], None) if len(shape) == 2 else set()
+    if by_dtype and holds_only_numbers(X):
+        return set()
     frame = as_frame(X, "X")
     found = set() if by_dtype else listed_columns(choice, *frame_schema(frame, "X")[:2])
     for j, (name, dtype) in enumerate(frame.schema.items()):
@@ -68,8 +71,11 @@ def nominal_columns(X: Any, choice: Any) -> set[int]:
 def _number_array(array: np.ndarray) -> tuple[list[Any], np.ndarray]:
     if array.dtype.kind in "OT":
         return number_objects(array.astype(object, copy=False))
-    # The sum turns -0.0, which has other bytes, into 0.0.
-    values, codes = number_fixed(array + 0 if array.dtype.kind == "f" else array)
+    values, codes = number_fixed(array)
+    if array.dtype.kind == "f" and np.signbit(values[values == 0]).any():
+        # The sum turns -0.0, which has other bytes, into 0.0.
+        values, places = number_fixed(values + 0)
+        codes = places.take(codes)
     return values.tolist(), codes
 
 
@@ -82,6 +88,8 @@ def _number(column: Any) -> tuple[list[Any], np.ndarray]:
             return _number_array(native.to_numpy())
         codes, values = native.array.factorize()
         return values.tolist(), codes
+    if (column.dtype.is_float() or column.dtype in _WHOLE) and not column.null_count():
+        return _number_array(column.to_numpy())
     is_coded = column.dtype in (nw.Categorical, nw.Enum) and column.implementation.is_pyarrow()
     if is_coded or column.dtype in (nw.Object, nw.Unknown) or column.null_count() == len(column):
         return number_objects(np.fromiter(column.to_list(), object, len(column)))

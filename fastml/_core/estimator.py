@@ -12,7 +12,14 @@ from sklearn.utils import check_random_state
 
 from .arrays import is_collection
 from .frames import Coders, as_frame, frame_schema, is_frame
-from .inputs import Matrix, check_values, read_matrix, read_unscanned, read_with_gaps
+from .inputs import (
+    Matrix,
+    check_values,
+    read_for_products,
+    read_matrix,
+    read_unscanned,
+    read_with_gaps,
+)
 from .parameters import check_jobs, refuse
 from .rows import Rows
 from .schema import Schema, check_schema
@@ -142,6 +149,11 @@ class Estimator(BaseEstimator):
         streams = self._streams or (self._streams_maps and is_mapped(X))
         manner: Any = {"tidies": self._needs_tidy_rows, "streams": streams}
         return read_matrix(X, "X", self.n_jobs, check_columns=self._check_columns, **manner).rows
+
+    def _read_for_products(self, X: Any) -> tuple[Rows, Callable[[float], None]]:
+        self._check_fitted()
+        check_jobs(self.n_jobs)
+        return read_for_products(X, self.n_jobs, self._check_columns)
 
     def _read_coded(self, X: Any, coders: Coders, argument: str = "X") -> tuple[Rows, bool]:
         """Return rows that may have nominal columns, and whether any value is missing."""

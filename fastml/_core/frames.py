@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from .arrays import ENCODE_FIRST, as_numbers, refuse_collection, time_to_seconds
 from .schema import EMPTY, NUMBER, Schema, time_kind
@@ -20,6 +21,8 @@ def is_frame(data: Any) -> bool:
     """Tell whether `data` is a table."""
     if type(data) is np.ndarray:
         return False
+    if is_pandas_dataframe(data) or is_polars_dataframe(data):
+        return True
     return nw.dependencies.is_into_dataframe(data) or nw.dependencies.is_polars_lazyframe(data)
 
 
@@ -82,18 +85,40 @@ def frame_schema(frame: Any, argument: str) -> Schema:
     return Schema(frame.shape[1], _names(frame.columns, argument))
 
 
-def _is_read_whole(frame: Any) -> bool:
-    """Tell whether the columns are too short to repay a visit each, or lie in one array's rows."""
-    return len(frame) < _LONG_COLUMN or not frame[:, 0].to_numpy().flags.c_contiguous
+def holds_only_numbers(data: Any) -> bool:
+    """Tell whether this is pandas' or Polars' table of plain numbers.
+
+    It asks the table itself, since narwhals takes longer to describe one than a model to score it.
+    """
+    if is_pandas_dataframe(data):
+        dtypes = set(data.dtypes.tolist())
+        are_plain = all(isinstance(own, np.dtype) and own.kind in "fiub" for own in dtypes)
+        return are_plain and data.columns.is_unique
+    return is_polars_dataframe(data) and all(
+        own.is_float() or own.is_integer() for own in set(data.dtypes)
+    )
+
+
+def _is_read_whole(table: Any) -> bool:
+    """Tell whether the columns are too short to repay a visit each, or lie in one array."""
+    if len(table) < _LONG_COLUMN:
+        return True
+    return is_pandas_dataframe(table) and np.may_share_memory(
+        (head := table.iloc[:2]).to_numpy(), head.to_numpy()
+    )
 
 
 def read_columns(data: Any, argument: str, coders: Coders | None = None) -> tuple[Any, Schema]:
     """Return a table's values as an array or, to spare a large copy, as `Stored` columns."""
+    if not coders and holds_only_numbers(data) and _is_read_whole(data):
+        values = data.to_numpy()
+        if values.size and values.dtype.kind in "fiub":
+            return values, Schema(values.shape[1], _names(list(data.columns), argument))
     frame = as_frame(data, argument)
     schema, coders = frame_schema(frame, argument), coders or {}
     if not schema.width:
         return np.empty(frame.shape), schema
-    if not coders and all(map(_is_number, frame.schema.values())) and _is_read_whole(frame):
+    if not coders and len(frame) < _LONG_COLUMN and all(map(_is_number, frame.schema.values())):
         values = frame.to_numpy()
         if values.dtype.kind in "fiub":
             return values, schema

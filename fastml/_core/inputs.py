@@ -181,6 +181,7 @@ def _read(
     scans: bool = True,
     tidies: bool = True,
     streams: bool = False,
+    copies: bool = True,
 ) -> tuple[Matrix, list[float]]:
     """Return rows whose values are yet to be judged, and the peaks of their pieces."""
     peaks = None
@@ -196,7 +197,8 @@ def _read(
             matrix = Matrix(frozen(array), schema, True)
         else:
             stored = array if isinstance(array, Stored) else Stored(array)
-            if streams and (stored.is_mapped or is_large(stored.size * stored.dtype.itemsize)):
+            is_costly = stored.is_mapped or is_large(stored.size * stored.dtype.itemsize)
+            if not copies or (streams and is_costly):
                 matrix = Matrix(stored, schema, True)
             else:
                 copy, peaks = _copy(stored, n_jobs)
@@ -243,6 +245,23 @@ def read_unscanned(
     return _read(
         data, "X", n_jobs, np.inf, check_columns, scans=False, tidies=tidies, streams=True
     )[0]
+
+
+def read_for_products(
+    data: Any, n_jobs: int | None, check_columns: Callable[[Schema], None]
+) -> tuple[Rows, Callable[[float], None]]:
+    """Return rows as they lie, for one pass that multiplies every value by weights.
+
+    The check that comes with them must be shown the size of the products.
+    """
+    manner = {"scans": False, "tidies": False, "copies": False}
+    matrix = _read(data, "X", n_jobs, np.inf, check_columns, None, **manner)[0]
+
+    def check(size: float) -> None:
+        if not size < LARGEST * 1e-30:
+            _judge(matrix, _scan(matrix.rows, n_jobs), "X", False)
+
+    return matrix.rows, check
 
 
 def is_suspect(sizes: np.ndarray) -> bool:

@@ -39,6 +39,18 @@ def _inspect(rows: Csr, first: int, last: int) -> int:
     return _BROKEN if broken else _UNTIDY if untidy else _TIDY
 
 
+def _is_in_range(rows: Csr) -> bool:
+    """Tell by whole arrays, which is quicker than `_inspect`, that no row is broken."""
+    bounds, columns = rows.indptr, rows.indices
+    return bool(
+        len(bounds) == rows.shape[0] + 1
+        and bounds[0] >= 0
+        and 0 < bounds[-1] <= len(columns) == len(rows.data)
+        and (bounds[1:] >= bounds[:-1]).all()
+        and columns.view(f"u{columns.itemsize}").max() < rows.shape[1]
+    )
+
+
 @kernel
 def _sort_rows(rows: Csr, first: int, last: int, data: np.ndarray, indices: np.ndarray) -> bool:
     """Copy rows `first:last` in column order. Fail on a long row or a repeated column."""
@@ -89,7 +101,7 @@ def read_sparse(
         _is_tidy(_as_given(matrix.T, dtype), argument, n_jobs)
     matrix = matrix.tocsr()
     rows = _as_given(matrix, dtype)
-    if _is_tidy(rows, argument, n_jobs) or not tidies:
+    if (not tidies and _is_in_range(rows)) or _is_tidy(rows, argument, n_jobs) or not tidies:
         return rows
     return in_column_order(rows, n_jobs)
 

@@ -1,7 +1,7 @@
 """Dense data in any order and type, converted to rows a piece at a time."""
 
 import mmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,13 @@ def is_mapped(values: Any) -> bool:
     return isinstance(values, np.ndarray) and is_large(8 * values.size) and _lies_in_a_file(values)
 
 
+class Lines(NamedTuple):
+    """Rows from `first` on, which lie with a line of `values` for each column."""
+
+    values: np.ndarray
+    first: int
+
+
 class Stored:
     """A matrix, or its separate columns. Indexing gives a copy of some of it, as rows."""
 
@@ -93,6 +100,7 @@ class Stored:
         fitting = _PIECE_BYTES // (self.shape[1] * self.dtype.itemsize) // 32 * 32
         parts = [values] if is_whole else values
         self.is_mapped = is_large(8 * self.size) and any(map(_lies_in_a_file, parts))
+        self.is_by_columns = not is_whole or self._lines is not None
         self.piece = max(fitting, 32 if is_whole else _FEWEST_FROM_COLUMNS)
 
     def __len__(self) -> int:
@@ -122,6 +130,12 @@ class Stored:
             return frozen(out)
         values = self._select(*index if isinstance(index, tuple) else (index, slice(None)))
         return frozen(np.array(values, self.dtype, order="C"))
+
+    def lines(self, part: slice) -> Lines:
+        """Return consecutive rows of a matrix that `is_by_columns`, without turning them."""
+        if self._lines is not None:
+            return Lines(self._lines, part.start)
+        return Lines(frozen(self._select(part, slice(None)).T), 0)
 
     def fill(self, part: slice, out: np.ndarray) -> None:
         """Write consecutive rows."""

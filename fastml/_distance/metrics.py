@@ -9,7 +9,7 @@ from .._core.simd import Vector
 # Covers the rounding of a float64 total, in any order, over millions of features.
 SLACK = 1e-9
 # Covers totals whose terms underflowed.
-_FLOOR = 1e-290
+FLOOR = 1e-290
 
 
 class Euclidean(NamedTuple):
@@ -175,7 +175,7 @@ def _hamming_unroot(metric: Hamming, distance: float) -> float:
 @inline
 def reach(metric: Metric, distance: float) -> float:
     """Return a total that no pair within `distance` exceeds, however it is summed."""
-    return _unroot(metric, distance) * (1.0 + SLACK) + _FLOOR
+    return _unroot(metric, distance) * (1.0 + SLACK) + FLOOR
 
 
 def step_cost(metric: Metric) -> float:

@@ -192,7 +192,8 @@ def closest(points: np.ndarray, may_copy: bool) -> Stage:
     count, width = points.shape
     if not may_copy or count < FLOAT_LANES // 2:
         space = (np.empty(count + _LANES),)
-        return Stage(_find_closest, Closest(frozen(points)), 1, _cost(points), space)
+        # Several times the true cost, since the general route measures many rows at once.
+        return Stage(_find_closest, Closest(frozen(points)), 1, 8 * _cost(points), space)
     lifted = _lifted(points, origin := points.mean(axis=0, dtype=float), True)
     model = TiledClosest(frozen(points), origin, float_panels(lifted), float(lifted[:, -1].max()))
     buffers = tuple(

@@ -1,15 +1,16 @@
 """Scoring rows against several classes or components, a turned block at a time."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_blocks, split
+from .._core.blocks import in_steps, map_blocks, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
-from .._core.storage import store_turned
+from .._core.storage import Stored, store_turned
 from .products import row_dot
 from .turned import (
     EVERY,
@@ -28,8 +29,7 @@ Model: TypeAlias = Any
 # What to make of scores that are logarithms: themselves, their shares, the logarithms of those,
 # the logarithm of their total, or the place of the highest.
 SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
-# Up to so many rows, no tile pays.
-FEW_ROWS = 4
+_FEW_ROWS, _FEW_SCORES = 4, 2
 _LANES, _REGISTER = 16, simd.REGISTER_BYTES // 8
 _MOST_KEPT = 8
 _TO_HALVINGS = -1 / np.log(2)
@@ -44,7 +44,7 @@ class Linear(NamedTuple):
 
 
 class RowWise(NamedTuple):
-    """The same without turning, for few scores. Sparse rows ignore `origin`."""
+    """The same without turning, for few rows or sparse ones. Sparse rows ignore `origin`."""
 
     offsets: np.ndarray
     origin: np.ndarray
@@ -52,7 +52,7 @@ class RowWise(NamedTuple):
 
 
 class Abreast(NamedTuple):
-    """The same for wide dense rows, which cost more to turn than to score: four by four."""
+    """The same for dense rows that cost more to turn than to score: four rows at a time."""
 
     offsets: np.ndarray
     origin: np.ndarray
@@ -103,10 +103,20 @@ class Workspaces:
         return space
 
 
+@inline
+def repays_tiles(n_rows: int, n_scores: int) -> bool:
+    """Few scores always take tiles, so that a row gets the same bits alone and in a batch."""
+    return n_rows > _FEW_ROWS or n_scores <= _FEW_SCORES
+
+
 def batch_kind(weights: np.ndarray) -> Any:
-    """Return the quickest kind of model for more than FEW_ROWS dense rows."""
+    """Return the quickest kind of model for dense rows that repay tiles."""
     n_scores, width = weights.shape
-    return RowWise if n_scores <= 2 else Abreast if width > max(8 * n_scores, 48) else Linear
+    return Abreast if n_scores <= _FEW_SCORES or width > max(8 * n_scores, 48) else Linear
+
+
+def _is_turned(rows: Rows) -> bool:
+    return isinstance(rows, Stored) and rows.is_by_columns
 
 
 def linear_model(
@@ -116,8 +126,10 @@ def linear_model(
     if origin is None or isinstance(rows, Csr):
         offsets = offsets if origin is None else offsets - (weights * origin).sum(axis=1)
         origin = np.zeros(0 if isinstance(rows, Csr) else rows.shape[1])
-    kind: Any = batch_kind(weights) if rows.shape[0] > FEW_ROWS else RowWise
-    if isinstance(rows, Csr):
+    kind: Any = batch_kind(weights) if repays_tiles(rows.shape[0], len(weights)) else RowWise
+    if _is_turned(rows):
+        kind = Linear
+    elif isinstance(rows, Csr):
         repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
         kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)
     return kind(*(frozen(np.ascontiguousarray(a, float)) for a in (offsets, origin, weights)))
@@ -150,24 +162,36 @@ def _four_rows(matrix: np.ndarray, first: int, last: int, j: int) -> Any:
     return a, b, c, _widened(matrix, simd.minimum(first + 3, last), j)
 
 
+@inline
+def _four_less(rows: np.ndarray, first: int, last: int, j: int, origin: np.ndarray) -> Any:
+    own, zero = _four_rows(rows, first, last, j), simd.load_within(origin, j, _REGISTER)
+    return own[0] - zero, own[1] - zero, own[2] - zero, own[3] - zero
+
+
 @fill_scores.register
 def _fill_abreast(
     model: Abreast, rows: np.ndarray, start: int, count: int, space: Workspace
 ) -> None:
     zero, last = simd.broadcast(0.0, _REGISTER), len(model.offsets) - 1
+    # One or two scores that are left over do not repay a tile of four.
+    n_tiled = (last + 2) & -4
     for r in range(0, count, 4):
-        for k in range(0, last + 1, 4):
+        for k in range(0, n_tiled, 4):
             a = b = c = d = (zero, zero, zero, zero)
             for j in range(0, rows.shape[1], _REGISTER):
-                own = _four_rows(rows, start + r, start + count - 1, j)
-                origin = simd.load_within(model.origin, j, _REGISTER)
-                own = own[0] - origin, own[1] - origin, own[2] - origin, own[3] - origin
+                own = _four_less(rows, start + r, start + count - 1, j, model.origin)
                 weights = _four_rows(model.weights, k, last, j)
                 a, b = times_four(weights[0], own, a), times_four(weights[1], own, b)
                 c, d = times_four(weights[2], own, c), times_four(weights[3], own, d)
             sums = simd.lane_sums(a), simd.lane_sums(b), simd.lane_sums(c), simd.lane_sums(d)
             for line in range(simd.minimum(last + 1 - k, 4)):
                 simd.store(space.scores, (k + line, r), sums[line] + model.offsets[k + line])
+        for k in range(n_tiled, last + 1):
+            a = (zero, zero, zero, zero)
+            for j in range(0, rows.shape[1], _REGISTER):
+                own = _four_less(rows, start + r, start + count - 1, j, model.origin)
+                a = times_four(_widened(model.weights, k, j), own, a)
+            simd.store(space.scores, (k, r), simd.lane_sums(a) + model.offsets[k])
 
 
 @fill_scores.register
@@ -220,11 +244,23 @@ def _mark_best(scores: np.ndarray, n_lines: int, count: int) -> None:
         simd.store(scores, (0, r), places)
 
 
+@inline
+def _total_size(scores: np.ndarray, n_lines: int, count: int) -> float:
+    sizes = simd.broadcast(0.0, _LANES)
+    for k in range(n_lines):
+        for r in range(0, count, _LANES):
+            sizes = sizes + simd.absolute(simd.load_within(scores[k, :count], r, _LANES))
+    return simd.lane_sum(sizes)
+
+
 @kernel
-def _score(model: Model, rows: Rows, wanted: int, space: Workspace, out: np.ndarray) -> None:
+def _score(model: Model, rows: Rows, wanted: int, space: Workspace, out: np.ndarray) -> float:
+    """Write what is `wanted`, and return the sum of the magnitudes of the scores."""
+    size = 0.0
     for start in range(0, len(out), capacity(space.scores)):
         count = simd.minimum(len(out) - start, capacity(space.scores))
         fill_scores(model, rows, start, count, space)
+        size += _total_size(space.scores, len(model.offsets), count)
         if wanted == BEST:
             _mark_best(space.scores, len(model.offsets), count)
         elif wanted != SCORES:
@@ -235,6 +271,7 @@ def _score(model: Model, rows: Rows, wanted: int, space: Workspace, out: np.ndar
             line = space.totals if wanted == LOG_TOTAL else space.scores[0]
             for r in range(count):
                 out[simd.natural(start + r), 0] = line[r]
+    return size
 
 
 def scoring_cost(model: Model, rows: Rows) -> float:
@@ -244,19 +281,26 @@ def scoring_cost(model: Model, rows: Rows) -> float:
 
 
 def score(
-    model: Model, rows: Rows, wanted: int, n_jobs: int | None, dtype: Any = np.float64
-) -> np.ndarray:
-    """Return what is `wanted` for each row: a vector for LOG_TOTAL and BEST, or else a matrix."""
+    model: Model, rows: Rows, wanted: int, n_jobs: int | None, dtype: Any = np.float64,
+    check: Callable[[float], None] | None = None,
+) -> np.ndarray:  # fmt: skip
+    """Return what is `wanted` for each row: a vector for LOG_TOTAL and BEST, or else a matrix.
+
+    `check` is shown the size of the scores, which a bad value in unscanned rows would spoil.
+    """
     n_rows, width = rows.shape[0], 1 if wanted >= LOG_TOTAL else len(model.offsets)
     require_memory(8 * n_rows * width, "The result", "Pass fewer rows at a time.")
     out, cost = np.empty((n_rows, width), dtype), scoring_cost(model, rows)
 
-    def work(part: slice) -> None:
-        space = Workspace.of(model, part.stop - part.start)
-        for step, own in windows(rows, part, cost):
-            _score(model, own, wanted, space, out[step])
+    def work(part: slice) -> float:
+        space, steps = Workspace.of(model, part.stop - part.start), windows(rows, part, cost)
+        if isinstance(model, Linear) and _is_turned(rows):
+            steps = ((step, rows.lines(step)) for step in in_steps(part, cost, rows.piece))
+        return sum(_score(model, own, wanted, space, out[step]) for step, own in steps)
 
-    map_blocks(work, split(n_rows, cost), n_jobs)
+    sizes = map_blocks(work, split(n_rows, cost), n_jobs)
+    if check:
+        check(sum(sizes))
     if wanted == BEST:
         return out[:, 0].astype(np.intp)
     return out[:, 0] if wanted == LOG_TOTAL else out

@@ -11,7 +11,6 @@ from .._core.staging.parking import viewed
 from .._core.staging.plan import DENSE, EITHER, Stage
 from .rescaling import _rescale
 from .scoring import (
-    FEW_ROWS,
     LOG_TOTAL,
     SCORES,
     Model,
@@ -19,6 +18,7 @@ from .scoring import (
     Workspace,
     _score,
     batch_kind,
+    repays_tiles,
 )
 
 _BLOCK_ROWS = 64
@@ -50,23 +50,28 @@ def scored(model: Model, wanted: int, cost: float) -> Stage:
     return Stage(_score_rows, Scoring(model, wanted), width, cost, space, takes_singles=True)
 
 
+@inline
+def _score_row_wise(own: Scoring, rows: Rows, space: Workspace, out: np.ndarray) -> None:
+    model = RowWise(own.model.offsets, own.model.origin, own.model.weights)
+    _score(model, rows, own.wanted, space, out)
+
+
 @generic
-def _score_batch(rows: np.ndarray, own: Scoring, space: Workspace, out: np.ndarray) -> None:
-    _score(own.model, rows, own.wanted, space, out)
+def _score_any(rows: np.ndarray, own: Scoring, space: Workspace, out: np.ndarray) -> None:
+    if repays_tiles(len(out), len(own.model.offsets)):
+        _score(own.model, rows, own.wanted, space, out)
+    else:
+        _score_row_wise(own, rows, space, out)
 
 
-@_score_batch.register
-def _never_batched(rows: Csr, own: Scoring, space: Workspace, out: np.ndarray) -> None:
-    """Sparse rows come one at a time."""
+@_score_any.register
+def _score_sparse(rows: Csr, own: Scoring, space: Workspace, out: np.ndarray) -> None:
+    _score_row_wise(own, rows, space, out)
 
 
 @inline
 def _score_few_or_many(own: Scoring, rows: Rows, space: Workspace, out: np.ndarray) -> int:
-    if len(out) > FEW_ROWS:
-        _score_batch(rows, own, space, out)
-    else:
-        model = RowWise(own.model.offsets, own.model.origin, own.model.weights)
-        _score(model, rows, own.wanted, space, out)
+    _score_any(rows, own, space, out)
     return 0
 
 
@@ -77,11 +82,9 @@ def linear(weights: Any, offsets: Any = 0.0, wanted: int = SCORES, origin: Any =
     n_scores, width = weights.shape
     centre = np.full(width, 0.0 if origin is None else origin, np.float64)
     arrays = map(frozen, (np.full(n_scores, offsets, np.float64), centre, weights))
-    kind = batch_kind(weights)
     cost = 2 + width * (0.05 + 0.025 * n_scores) + n_scores
-    stage = scored(kind(*arrays), wanted, cost)
-    body = _score_rows if kind is RowWise else _score_few_or_many
-    return stage._replace(body=body, reads=EITHER if origin is None else DENSE)
+    stage = scored(batch_kind(weights)(*arrays), wanted, cost)
+    return stage._replace(body=_score_few_or_many, reads=EITHER if origin is None else DENSE)
 
 
 @inline

@@ -10,6 +10,7 @@ from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range
+from .._core.storage import Lines
 from .._distance.metrics import Product
 from .._distance.tiles import FLOAT_LANES, TILE_ROWS, Stretch, score_tiles
 
@@ -93,6 +94,17 @@ def _turn_sparse(
         for position in range(first, stop):
             column, value = entry(rows, i, position)
             out[column, r] = value - origin[column]
+
+
+@turn.register
+def _copy_lines(
+    rows: Lines, picks: np.ndarray, start: int, count: int, origin: np.ndarray, out: np.ndarray
+) -> None:
+    for j in range(len(rows.values)):
+        line = rows.values[j, rows.first + start : rows.first + start + count]
+        for r in range(0, count, SPAN):
+            values = simd.convert(simd.load_within(line, r, SPAN), np.float64)
+            simd.store(out, (j, r), values - origin[j])
 
 
 @inline

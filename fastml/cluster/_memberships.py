@@ -15,6 +15,7 @@ from .._core.parameters import check_fraction, refuse
 from .._core.rows import Rows, windows
 from .._linalg.scoring import Workspace, fill_scores, scoring_cost
 from .._linalg.turned import EVERY, SPAN, add_products, capacity, fill_weights, turn, whole_spans
+from ._few import squares_from
 
 
 class Fuzzy(NamedTuple):
@@ -48,10 +49,7 @@ def _fill_memberships(model: Fuzzy, rows: Rows, start: int, count: int, space: W
     for r in range(0, whole_spans(count), SPAN):
         least, sums = simd.broadcast(np.inf, SPAN), simd.broadcast(0.0, SPAN)
         for k in range(len(model.means)):
-            squares = simd.broadcast(0.0, SPAN)
-            for j in range(len(model.origin)):
-                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
-                squares = simd.fma(gaps, gaps, squares)
+            squares = squares_from(model.means[k], space.block, r)
             simd.store(space.scores, (k, r), squares)
             least = simd.minimum(squares, least)
         for k in range(len(model.means)):

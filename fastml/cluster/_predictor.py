@@ -17,6 +17,7 @@ from .._distance.brute import BruteIndex
 from .._distance.exact import distance, pair_cost
 from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.search import nearest
+from ._few import are_few, nearest_of_few
 from ._screens import (
     BATCH,
     Points,
@@ -183,6 +184,8 @@ class NearestCentre(NamedTuple):
 
     def predict(self, rows: Rows, n_jobs: int | None) -> np.ndarray:
         """Return each row's nearest centre."""
+        if are_few(rows, self.centres):
+            return nearest_of_few(rows, self.centres, n_jobs)[0]
         metric = SquaredEuclidean()
         if rows.shape[0] * len(self.centres) * pair_cost(metric, self.centres) < _DIRECT_COST:
             found = nearest(BruteIndex(metric, self.centres), rows, 1, False, n_jobs)
@@ -195,6 +198,8 @@ class NearestCentre(NamedTuple):
 
     def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
         """Return the weighted sum of squared distances to the nearest centres."""
+        if are_few(rows, self.centres):
+            return float(np.einsum("i,i", nearest_of_few(rows, self.centres, n_jobs)[1], weights))
 
         def block_inertia(block: slice) -> float:
             screen, labels = self._label(row_window(rows, block), n_jobs)

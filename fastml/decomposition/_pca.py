@@ -198,12 +198,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         vectors = np.asarray(self.components_, float)
         return vectors, np.full(vectors.shape[1], self.mean_, float)
 
-    def _project(self, rows: Rows, scales: Any = None, dtype: Any = np.float64) -> np.ndarray:
+    def _project(
+        self, rows: Rows, scales: Any = None, dtype: Any = np.float64, check: Any = None
+    ) -> np.ndarray:
         vectors, mean = self._frame()
         model = linear_model(
             rows, vectors if scales is None else vectors * scales, np.zeros(len(vectors)), mean
         )
-        return score(model, rows, SCORES, self.n_jobs, dtype)
+        return score(model, rows, SCORES, self.n_jobs, dtype, check)
 
     def _deviations(self) -> np.ndarray:
         return np.sqrt(self.explained_variance_, dtype=float)[:, None]
@@ -219,8 +221,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         coordinates : ndarray of shape (n_samples, n_components)
         """
-        rows, scales = self._read_query(X), whitening(self)
-        return self._project(rows, scales, np.promote_types(rows.dtype, self.components_.dtype))
+        rows, check = self._read_for_products(X)
+        dtype = np.promote_types(rows.dtype, self.components_.dtype)
+        return self._project(rows, whitening(self), dtype, check)
 
     @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:

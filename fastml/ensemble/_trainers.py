@@ -8,9 +8,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._core._team import Team
-from .._core.blocks import merge_blocks
+from .._core.blocks import jobs_for, merge_blocks
 from .._core.estimator import column_attributes
-from .._core.rows import take
+from .._core.rows import row_width, take
 from .._core.schema import Schema
 from .._trees import grove as groves
 from .._trees.cart import Nursery
@@ -102,7 +102,8 @@ class TreeTrainer:
         self, work: Callable[..., Any], tasks: Sequence[Any], consume: Any, n_jobs: Any
     ) -> None:
         """Call `consume(work(task))` for each task, in order."""
-        merge_blocks(work, tasks, consume, n_jobs)
+        rows = self._table.rows
+        merge_blocks(work, tasks, consume, jobs_for(rows.shape[0] * row_width(rows), n_jobs))
 
     def _leaf_sums(self, grove: groves.Grove, rows: np.ndarray | None, n_jobs: Any) -> np.ndarray:
         table = self._table

@@ -194,12 +194,12 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
         self, X: Any, y: Any, sample_weight: Any, mean: float | None = None
     ) -> np.ndarray:
         """Return the deviance of the predictions or of a `mean`, the weight, and the sum of y."""
-        means = self.predict(X).astype(float)
-        rule, weights = Tweedie(*self._family), read_weights(sample_weight, len(means))
-        rule.check(goals := read_value_column(y, len(means)))
-        with serial_blas():
-            deviance = rule.deviance(goals, means if mean is None else mean, weights)
-            return np.array([deviance, weights.sum(), weights @ goals])
+        means: Any = self.predict(X).astype(float, copy=False) if mean is None else mean
+        n_rows = len(means if mean is None else np.asarray(y))
+        rule, weights = Tweedie(*self._family), read_weights(sample_weight, n_rows)
+        rule.check(goals := read_value_column(y, n_rows))
+        sums = weights.sum(), np.einsum("i,i", weights, goals)
+        return np.array([rule.deviance(goals, means, weights), *sums])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return D2: the share of the deviance about the mean of y that the model explains."""

@@ -5,6 +5,7 @@ its score at the origin. The caller holds BLAS to one thread.
 """
 
 import copy
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ from .._linalg.turned import (
 
 # Far above the true nanoseconds for a class, so that the steps of `bends` stay in the cache.
 _BENT_COST = 1000
+_FEW_CLASSES = 4
 
 
 @generic
@@ -310,9 +312,31 @@ class Likelihood:
 
     def curvature(self, parameters: np.ndarray) -> np.ndarray:
         """Return the Hessian."""
-        (k, width), model = self.shape, self._model(parameters)
+        k, width = self.shape
         if k == 1:
             return self.shared_curvature(parameters)
+        find = self._pair_moments if k <= _FEW_CLASSES else self._pair_products
+        pairs, own = find(self._model(parameters)), np.arange(k)
+        # A class's own block is the sum of those with the others, which takes no subtraction.
+        pairs[own, :, own] = 0
+        pairs[own, :, own] = -pairs.sum(axis=2)
+        return -pairs.reshape(k * width, k * width)
+
+    def _pair_moments(self, model: Model) -> np.ndarray:
+        """Return for two different classes the rows' moments, weighed by both their shares."""
+        k, width = self.shape
+        shares = np.maximum(score(model, self.rows, SHARES, self.n_jobs), 1e-100)
+        pairs = np.zeros((k, width, k, width))
+        for a, b in combinations(range(k), 2):
+            bends = frozen(self._weighed(shares[:, a] * shares[:, b]))
+            pairs[a, :, b] = pairs[b, :, a] = moments(self.rows, bends, self.origin, self.n_jobs)
+        if not self.has_intercept:
+            pairs[:, -1] = pairs[..., -1] = 0
+        return pairs
+
+    def _pair_products(self, model: Model) -> np.ndarray:
+        """Like `_pair_moments`, by one product for all pairs."""
+        k, width = self.shape
 
         def work(part: slice) -> np.ndarray:
             rows, design = row_window(self.rows, part), np.empty((width, part.stop - part.start))
@@ -324,8 +348,4 @@ class Likelihood:
 
         size = k * width
         blocks = split(len(self.codes), size * (1 + 0.02 * size), at_most=2**17 // size + size)
-        pairs, own = sum_blocks(work, blocks, self.n_jobs).reshape(k, width, k, width), np.arange(k)
-        # A class's own block is the sum of those with the others, which takes no subtraction.
-        pairs[own, :, own] = 0
-        pairs[own, :, own] = -pairs.sum(axis=2)
-        return -pairs.reshape(size, size)
+        return sum_blocks(work, blocks, self.n_jobs).reshape(k, width, k, width)

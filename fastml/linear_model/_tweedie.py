@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.jit import inline
+from .._core.jit import inline, kernel
+from .._core.memory import frozen
 from .._core.rows import Rows
 from .._linalg.scoring import Model
 from .._linalg.turned import whole_spans
@@ -51,11 +52,9 @@ class Tweedie(NamedTuple):
     def deviance(self, y: np.ndarray, means: Any, weights: np.ndarray) -> float:
         """Return the weighted deviance, which is infinite for a mean that cannot be."""
         if not self.power:
-            return float(weights @ (y - means) ** 2)
-        with np.errstate(all="ignore"):
-            losses = self._growth(2 - self.power, means) - y * self._growth(1 - self.power, means)
-        losses = np.where(np.greater(means, 0), losses - self.least_losses(y), np.inf)
-        return 2 * float(weights @ np.where(weights > 0, losses, 0))
+            return float(np.einsum("i,i", weights, (y - means) ** 2))
+        means = frozen(np.ascontiguousarray(np.broadcast_to(means, y.shape), float))
+        return _deviance(float(self.power), frozen(y), means, frozen(weights))
 
     def information(self, means: np.ndarray) -> np.ndarray:
         """Return the expected curvature by the score."""
@@ -65,6 +64,33 @@ class Tweedie(NamedTuple):
 @inline
 def _growth(q: float, logs: simd.Vector, powers: simd.Vector) -> simd.Vector:
     return powers * (1 / q) if q else logs
+
+
+@inline
+def _powers(p: float, logs: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
+    """Return means to the powers 1 - p and 2 - p."""
+    low = simd.exp(logs * (1 - p)) if p != 1 else simd.filled_like(logs, 1.0)
+    return low, simd.exp(logs * (2 - p)) if p != 2 else simd.filled_like(logs, 1.0)
+
+
+@inline
+def _losses(p: float, goals: simd.Vector, logs: simd.Vector, powers: Any) -> simd.Vector:
+    return _growth(2 - p, logs, powers[1]) - goals * _growth(1 - p, logs, powers[0])
+
+
+@kernel
+def _deviance(p: float, y: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float:
+    total = simd.broadcast(0.0, _LANES)
+    for i in range(0, len(y), _LANES):
+        own, goals = simd.load_within(weights, i, _LANES), simd.load_within(y, i, _LANES)
+        found = simd.where(own > 0.0, simd.load_within(means, i, _LANES), 1.0)
+        if simd.bits((found > 0.0) & (found < np.inf)) != simd.low_bits(_LANES):
+            return np.inf
+        logs, best = simd.log(found), simd.log(simd.where(goals > 0.0, goals, 1.0))
+        least = simd.where(goals > 0.0, _losses(p, goals, best, _powers(p, best)), 0.0)
+        gaps = _losses(p, goals, logs, _powers(p, logs)) - least
+        total = simd.fma(simd.where(own > 0.0, gaps, 0.0), own, total)
+    return 2 * simd.lane_sum(total)
 
 
 @pull.register
@@ -83,11 +109,8 @@ def _pull_means(
             if simd.bits(means <= 0.0):
                 return np.inf
             logs = simd.log(means)
-        low = simd.exp(logs * (1 - p)) if p != 1 else simd.filled_like(logs, 1.0)
-        high = simd.exp(logs * (2 - p)) if p != 2 else simd.filled_like(logs, 1.0)
-        losses = simd.fma(
-            _growth(2 - p, logs, high) - goals * _growth(1 - p, logs, low), weights, losses
-        )
+        low, high = _powers(p, logs)
+        losses = simd.fma(_losses(p, goals, logs, (low, high)), weights, losses)
         forces = (goals * low - high) * weights
         forces = forces if rule.is_logarithmic else forces / means
         simd.store(scores, (0, r), forces)

@@ -155,9 +155,9 @@ class MultinomialNB(_Counting):
         return self._log_shares(counts, alphas, counts.sum(axis=1, keepdims=True) + extra)
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
-        rows = self._read_query(X)
+        rows, check = self._read_for_products(X)
         model = linear_model(rows, *count_weights(self))
-        return score(model, rows, wanted, self.n_jobs)
+        return score(model, rows, wanted, self.n_jobs, check=check)
 
 
 class BernoulliNB(_Counting):

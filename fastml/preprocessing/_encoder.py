@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
+from .._core.blocks import map_blocks
 from .._core.categories import is_missing
 from .._core.columns import column_title, split_columns
 from .._core.estimator import Estimator
@@ -14,6 +15,7 @@ from .._core.staging.shortcuts import shortcut_transform
 from ._levels import Column, Pooling
 
 _SHOWN = 10
+_LONG_COLUMN = 50_000
 
 
 def check_dtype(dtype: Any) -> np.dtype:
@@ -85,7 +87,15 @@ class Encoder(TransformerMixin, Estimator):
         columns, schema = split_columns(X)
         if is_checked:
             self._check_columns(schema)
-        return [Column.of(own, column_title(schema, j)) for j, own in enumerate(columns)], schema
+
+        def read(j: int) -> Column:
+            return Column.of(columns[j], column_title(schema, j))
+
+        # Only arrays of numbers are read without the GIL.
+        is_shared = len(columns[0]) > _LONG_COLUMN and all(
+            isinstance(own, np.ndarray) and own.dtype != object for own in columns
+        )
+        return map_blocks(read, range(len(columns)), self.n_jobs if is_shared else 1), schema
 
     def _learn(self, X: Any) -> list[Column]:
         self._check_in_memory(X)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.callback import CallbackSupportMixin
 
+from .._core.blocks import jobs_for
 from .._core.estimator import Estimator, column_attributes, in_chosen_interface
 from .._core.inputs import read_matrix
 from .._core.memory import frozen, require_memory
@@ -24,7 +25,7 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, Rows, as_dense, take, to_scipy, without_empty_columns
+from .._core.rows import Csr, Rows, as_dense, row_width, take, to_scipy, without_empty_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
 from .._core.sparse import is_sparse
@@ -198,7 +199,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
             [partial(start, problem) for problem in problems],
             describe,
             Progress.of_fit(self, None, *arguments),
-            self.n_jobs if are_parallel else 1,
+            jobs_for(most_rows * row_width(rows), self.n_jobs) if are_parallel else 1,
         )
         self._become_fitted(schema, **attributes)
         self._machines  # noqa: B018 - laid out now, so that predicting changes nothing

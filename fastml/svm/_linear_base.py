@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin
 
 from .._core.blas import serial_blas
+from .._core.blocks import jobs_for
 from .._core.estimator import column_attributes, whole_seed
 from .._core.parameters import (
     check_choice,
@@ -18,7 +19,7 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import Rows, without_empty_columns
+from .._core.rows import Rows, row_width, without_empty_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
 from .._linalg.moments import is_narrow
@@ -86,5 +87,7 @@ class LinearMachine(CallbackSupportMixin, LinearModel):
         starts = [partial(self._start, partial(make, rows), unit, is_l1, seed) for make in problems]
         with serial_blas():
             whole = Progress.of_fit(self, None, *arguments)
-            attributes = solve_all(starts, describe, whole, self.n_jobs)
+            # Newton's steps on narrow rows are more Python than most.
+            n_jobs = jobs_for(rows.shape[0] * row_width(rows) / 10, self.n_jobs)
+            attributes = solve_all(starts, describe, whole, n_jobs)
         return self._become_fitted(schema, **attributes)

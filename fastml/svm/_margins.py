@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core import simd
 from .._core.jit import inline, kernel
+from .._core.memory import frozen
 from .._core.rows import Rows
 
 _LANES = 16
@@ -37,9 +38,24 @@ class Problem(NamedTuple):
 
     def loss(self, shortfalls: np.ndarray) -> float:
         """Return the loss of scores that are so far below the goals."""
-        excess = np.where(self.sides, self.sides * shortfalls, np.abs(shortfalls)) - self.epsilon
-        np.maximum(excess, 0, out=excess)
-        return float((self.prices * excess * (excess if self.is_squared else 1)).sum())
+        arrays = (frozen(own) for own in (shortfalls, self.sides, self.prices))
+        return _loss(float(self.epsilon), self.is_squared, *arrays)
+
+
+@kernel
+def _loss(
+    epsilon: float, is_squared: bool, shortfalls: np.ndarray, sides: np.ndarray, prices: np.ndarray
+) -> float:
+    total = simd.broadcast(0.0, _LANES)
+    for i in range(0, len(prices), _LANES):
+        own = simd.load_within(shortfalls, i, _LANES)
+        ways = simd.convert(simd.load_within(sides, i, _LANES), np.float64)
+        excess = simd.where(ways != 0.0, ways * own, simd.absolute(own)) - epsilon
+        # In this order a NaN is kept.
+        excess = simd.where(excess < 0.0, 0.0, excess)
+        costs = simd.load_within(prices, i, _LANES) * excess
+        total = total + (costs * excess if is_squared else costs)
+    return simd.lane_sum(total)
 
 
 class Solution(NamedTuple):

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..targets import read_value_rows, read_weights
+from ..squares import Squares, explained, merged, squares_of
+from ..targets import read_weights
 from .partitions import Raw, blaming, count_rows, partitions
 
 
@@ -39,26 +40,14 @@ def mean_score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     return float(np.average(scores, weights=weights))
 
 
-def _squares(raw: Raw, model: Any) -> tuple[Any, ...] | None:
-    if not _has_weight(raw):
-        return None
+def _squares(raw: Raw, model: Any) -> Squares | None:
     with blaming(raw.number):
-        values = read_value_rows(raw.y, n_rows := count_rows(raw.X))[0]
-        weights, found = read_weights(raw.weights, n_rows), model.predict(raw.X).reshape(n_rows, -1)
-        if found.shape != values.shape:
-            raise ValueError(
-                f"y has {values.shape[1]} targets, but the model has {found.shape[1]}."
-            )
-    mean = values[0] + np.average(values - values[0], 0, weights)
-    return weights.sum(), mean, weights @ (values - mean) ** 2, weights @ (values - found) ** 2
+        return squares_of(raw.y, model.predict(raw.X), raw.weights) if _has_weight(raw) else None
 
 
 def explained_share(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """Return R2, as a mean over the targets."""
-    weights, means, spreads, errors = _gathered(_squares, model, X, y, sample_weight)
-    gaps = means - means[0] - np.average(means - means[0], 0, weights)
-    spread, error = spreads.sum(axis=0) + weights @ gaps**2, errors.sum(axis=0)
-    return float(np.mean(np.where(spread, 1 - error / np.where(spread, spread, 1), error == 0)))
+    return explained(merged(Squares(*_gathered(_squares, model, X, y, sample_weight))))
 
 
 def _deviance(raw: Raw, model: Any, mean: float | None) -> Any:

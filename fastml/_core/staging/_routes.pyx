@@ -22,6 +22,8 @@ cdef enum:
     N_TYPES = 4
     # No program is quicker than the general route on more values than these.
     MOST_VALUES = 1 << 20
+    # The general route is quicker to turn more than so many into rows.
+    MOST_TURNED = 1 << 16
 
 
 cdef bint has_items(dict now, list keys, list values, object skipped):
@@ -135,6 +137,8 @@ cdef class Routes:
             int slot = type_slot(rows)
             Route route
         if slot < 0 or rows.ndim != 2 or not 0 < cnp.PyArray_SIZE(rows) <= MOST_VALUES:
+            return None
+        if cnp.PyArray_SIZE(rows) > MOST_TURNED and not cnp.PyArray_IS_C_CONTIGUOUS(rows):
             return None
         if self.n_skipped:
             self.n_skipped -= 1
