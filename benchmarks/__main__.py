@@ -55,9 +55,18 @@ def _run(library, suites, name):
         return json.loads((output.exists() and output.read_text()) or '{"benchmarks": []}')
 
 
-def _measure(libraries, suites, name):
-    runs = [_run(library, suites, name) for library in libraries]
-    libraries = [library for library, run in zip(libraries, runs, strict=True) if run["benchmarks"]]
+def _quickest(entries):
+    """Keep the quickest of the entries that rounds have repeated."""
+    best = {}
+    for entry in entries:
+        key = tuple(map(entry.get, ("table", "case", "library", "setting")))
+        best[key] = min(best.get(key, entry), entry, key=lambda own: own["seconds"])
+    return list(best.values())
+
+
+def _measure(libraries, suites, name, n_rounds):
+    runs = [_run(library, suites, name) for library in libraries * n_rounds]
+    libraries = [own for own, run in zip(libraries, runs, strict=False) if run["benchmarks"]]
     cpu = runs[0]["machine_info"]["cpu"]
     vectors = next((f for f in ("avx512f", "avx2", "asimd") if f in cpu.get("flags", [])), "")
     packages = [*(LIBRARIES[library][1] for library in libraries), "numba", "numpy"]
@@ -65,12 +74,12 @@ def _measure(libraries, suites, name):
         "date": datetime.date.today().isoformat(),
         "hardware": f"{cpu['count']} cores of {cpu['brand_raw']} ({vectors})",
         "versions": ", ".join(f"{p} {metadata.version(p)}" for p in packages),
-        "entries": [
+        "entries": _quickest(
             {"seconds": entry["stats"]["min"], **info}
             for run in runs
             for entry in run["benchmarks"]
             for info in entry["extra_info"].get("entries", [entry["extra_info"]])
-        ],
+        ),
     }
 
 
@@ -78,6 +87,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help="such as tree or cluster; all by default")
     parser.add_argument("--name", default="", help="a pytest -k expression, such as knn")
+    parser.add_argument("--rounds", type=int, default=1, help="keep the best of so many runs")
     parser.add_argument("--alone", action="store_true", help="time fastml without its peers")
     parser.add_argument("--peers", type=Path, help="take the peers' times from a saved run")
     parser.add_argument("--save", type=Path, help="write the run to this JSON file")
@@ -90,7 +100,8 @@ def main():
     peers = options.peers and json.loads(options.peers.read_text())
     installed = [name for name, (module, _) in LIBRARIES.items() if util.find_spec(module)]
     suites = [HERE / f"test_{suite}.py" for suite in options.suites] or [HERE]
-    run = _measure(installed[:1] if options.alone or peers else installed, suites, options.name)
+    timed = installed[:1] if options.alone or peers else installed
+    run = _measure(timed, suites, options.name, options.rounds)
     if peers:
         cases = {(entry["table"], entry["case"]) for entry in run["entries"]}
         theirs = (e for e in peers["entries"] if e.get("library", "fastml") != "fastml")

@@ -152,6 +152,12 @@ def as_dense(rows: Rows) -> np.ndarray:
     return frozen(dense)
 
 
+def dense_if_full(rows: Rows) -> Rows:
+    """Return sparse rows in dense form if that takes at most a few times their memory."""
+    is_full = isinstance(rows, Csr) and rows.shape[1] <= 5 * row_width(rows)
+    return as_dense(rows) if is_full else rows
+
+
 def are_sparse(rows: Rows) -> bool:
     """Tell whether rows are sparse, here or in their parts."""
     return isinstance(rows, Csr) or getattr(rows, "is_sparse", False)

@@ -1,11 +1,13 @@
 """Dense data in any order and type, converted to rows a piece at a time."""
 
 import mmap
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import simd
+from .blocks import in_steps
 from .jit import inline, kernel
 from .memory import frozen
 
@@ -131,11 +133,12 @@ class Stored:
         values = self._select(*index if isinstance(index, tuple) else (index, slice(None)))
         return frozen(np.array(values, self.dtype, order="C"))
 
-    def lines(self, part: slice) -> Lines:
-        """Return consecutive rows of a matrix that `is_by_columns`, without turning them."""
+    def lines(self, block: slice, row_cost: float) -> Iterator[tuple[slice, Lines]]:
+        """Yield the steps of a block of a matrix that `is_by_columns`, without turning them."""
         if self._lines is not None:
-            return Lines(self._lines, part.start)
-        return Lines(frozen(self._select(part, slice(None)).T), 0)
+            return ((step, Lines(self._lines, step.start)) for step in in_steps(block, row_cost))
+        steps = in_steps(block, row_cost, self.piece)
+        return ((step, Lines(frozen(self._select(step, slice(None)).T), 0)) for step in steps)
 
     def fill(self, part: slice, out: np.ndarray) -> None:
         """Write consecutive rows."""

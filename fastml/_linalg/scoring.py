@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, map_blocks, split
+from .._core.blocks import map_blocks, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
-from .._core.storage import Stored, store_turned
+from .._core.storage import Lines, Stored, store_turned
 from .products import row_dot
 from .turned import (
     EVERY,
@@ -59,6 +59,14 @@ class Abreast(NamedTuple):
     weights: np.ndarray
 
 
+class Lengthwise(NamedTuple):
+    """The same for few scores of rows that lie turned already."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+    weights: np.ndarray
+
+
 class ByColumn(NamedTuple):
     """The same for sparse rows and many scores, with a row of `weights` for each feature."""
 
@@ -79,11 +87,12 @@ class Workspace(NamedTuple):
 
     @staticmethod
     def of(model: Model, n_rows: int) -> "Workspace":
-        n_lines = 0 if isinstance(model, RowWise | Abreast | ByColumn) else len(model.origin)
+        is_unturned = isinstance(model, RowWise | Abreast | Lengthwise | ByColumn)
+        n_lines = 0 if is_unturned else len(model.origin)
         width = 0 if isinstance(model, ByColumn) else len(model.origin)
         length = block_length(max(width, len(model.offsets)), n_rows)
         block = new_block(n_lines + 1, length)
-        is_linear = isinstance(model, Linear | RowWise | Abreast | ByColumn)
+        is_linear = is_unturned or isinstance(model, Linear)
         spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]
         scores = new_block(len(model.offsets), length)
         return Workspace(block, spares[0], spares[1], scores, np.zeros(length), new_tile())
@@ -128,7 +137,7 @@ def linear_model(
         origin = np.zeros(0 if isinstance(rows, Csr) else rows.shape[1])
     kind: Any = batch_kind(weights) if repays_tiles(rows.shape[0], len(weights)) else RowWise
     if _is_turned(rows):
-        kind = Linear
+        kind = Lengthwise if len(weights) <= 2 * _FEW_SCORES else Linear
     elif isinstance(rows, Csr):
         repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
         kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)
@@ -192,6 +201,20 @@ def _fill_abreast(
                 own = _four_less(rows, start + r, start + count - 1, j, model.origin)
                 a = times_four(_widened(model.weights, k, j), own, a)
             simd.store(space.scores, (k, r), simd.lane_sums(a) + model.offsets[k])
+
+
+@fill_scores.register
+def _fill_lengthwise(
+    model: Lengthwise, rows: Lines, start: int, count: int, space: Workspace
+) -> None:
+    for r in range(0, count, SPAN):
+        for k in range(len(model.offsets)):
+            totals = simd.broadcast(0.0, SPAN)
+            for j in range(len(rows.values)):
+                own = simd.load_within(rows.values, (j, rows.first + start + r), SPAN)
+                gaps = simd.convert(own, np.float64) - model.origin[j]
+                totals = simd.fma(gaps, model.weights[k, j], totals)
+            simd.store(space.scores, (k, r), totals + model.offsets[k])
 
 
 @fill_scores.register
@@ -293,9 +316,10 @@ def score(
     out, cost = np.empty((n_rows, width), dtype), scoring_cost(model, rows)
 
     def work(part: slice) -> float:
-        space, steps = Workspace.of(model, part.stop - part.start), windows(rows, part, cost)
-        if isinstance(model, Linear) and _is_turned(rows):
-            steps = ((step, rows.lines(step)) for step in in_steps(part, cost, rows.piece))
+        space = Workspace.of(model, part.stop - part.start)
+        steps = windows(rows, part, cost)
+        if isinstance(model, Linear | Lengthwise) and _is_turned(rows):
+            steps = rows.lines(part, cost)
         return sum(_score(model, own, wanted, space, out[step]) for step, own in steps)
 
     sizes = map_blocks(work, split(n_rows, cost), n_jobs)

@@ -287,7 +287,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Return each row's log-density under probabilistic PCA (Tipping and Bishop, 1999)."""
         rows, (variances, n_others) = self._read_query(X), self._variances()
         places, noise = self._project(rows), self.noise_variance_
-        totals = (places**2 / variances).sum(axis=1) + np.log(2 * np.pi * variances).sum()
+        totals = np.einsum("ij,ij,j->i", places, places, 1 / variances)
+        totals += np.log(2 * np.pi * variances).sum()
         if n_others:
             totals += self._errors(rows, places) / noise + n_others * np.log(2 * np.pi * noise)
         return totals / -2

@@ -11,13 +11,13 @@ from sklearn.metrics import check_scoring
 
 from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
-from .._core.blocks import merge_blocks
+from .._core.blocks import jobs_for, merge_blocks
 from .._core.classes import Labels
 from .._core.estimator import column_attributes
 from .._core.memory import require_memory
 from .._core.parameters import check_flag, check_integer, refuse
 from .._core.progress import Progress
-from .._core.rows import Rows
+from .._core.rows import Rows, row_width
 from .._core.solving import finish, warn_of_trouble
 from .._core.targets import given_weights
 from .._linalg.moments import is_narrow
@@ -249,9 +249,8 @@ class LogisticRegressionCV(LogisticRegression):
                     paths.extend(path)
                 count_step()
 
-            merge_blocks(
-                partial(self._path, task, Cs), list(product(folds, ratios)), admit, self.n_jobs
-            )
+            n_jobs = jobs_for(rows.shape[0] * row_width(rows), self.n_jobs)
+            merge_blocks(partial(self._path, task, Cs), list(product(folds, ratios)), admit, n_jobs)
             solutions, scores = (
                 [own for own, _ in paths],
                 np.reshape([own for _, own in paths], shape),

@@ -25,7 +25,16 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, Rows, as_dense, row_width, take, to_scipy, without_empty_columns
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    dense_if_full,
+    row_width,
+    take,
+    to_scipy,
+    without_empty_columns,
+)
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
 from .._core.sparse import is_sparse
@@ -165,8 +174,9 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         most_rows = max(sum(map(len, problem.groups)) for problem in problems)
         source: Gram = Given(rows, np.empty(0, np.intp), self.n_jobs)
         if form["name"] not in ("precomputed", "callable"):
-            rule = _choose_rule(form, rows, bounds.max() * math.sqrt(most_rows))
-            source = Computed(rule, without_empty_columns(rows)[0], source.picks, self.n_jobs)
+            used = dense_if_full(without_empty_columns(rows)[0])
+            rule = _choose_rule(form, used, bounds.max() * math.sqrt(most_rows))
+            source = Computed(rule, used, source.picks, self.n_jobs)
         is_small = fits_one_block(most_rows, source.cost)
         cache = Cache(self.cache_size * 2**20) if source.cost > _WORTH_CACHING else None
         most_steps = 2**62 if self.max_iter == -1 else min(int(self.max_iter), 2**62)
@@ -213,6 +223,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
             model = Hyperplanes(frozen(self._weights))
         elif self._form["name"] not in ("precomputed", "callable"):
             size = math.sqrt(np.bincount(factors.indices, factors.data**2, 1).max())
+            vectors = dense_if_full(vectors)
             model = Expansion(_choose_rule(self._form, vectors, size), vectors, factors)
         return Machines(model, self.intercept_)
 
