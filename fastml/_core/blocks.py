@@ -34,6 +34,8 @@ def split(
 ) -> list[slice]:
     """Return even blocks of rows, within about the given sizes."""
     cost = n_rows * row_cost
+    if cost < _SHORTEST_BLOCK and 0 < n_rows <= (at_most or n_rows):
+        return [slice(0, n_rows)]
     wanted = max(min(cost / _SHORTEST_BLOCK, _FEW_BLOCKS), cost / _AMPLE_BLOCK)
     count = int(min(wanted, _MANY_BLOCKS, n_rows / max(at_least, 1)))
     if count < 2 and 0 < n_rows <= (at_most or n_rows):
@@ -58,6 +60,8 @@ def map_blocks(
     work: Callable[[Task], Result], blocks: Sequence[Task], n_jobs: int | None
 ) -> list[Result]:
     """Return `work(block)` for each block, computed on the pool."""
+    if len(blocks) == 1:
+        return [work(blocks[0])]
     results: list[Result] = []
     run(work, blocks, results.append, n_jobs)
     return results
@@ -77,6 +81,8 @@ def sum_blocks(
     statistics: Callable[[Task], np.ndarray], blocks: Sequence[Task], n_jobs: int | None
 ) -> np.ndarray:
     """Return the sum of new arrays from at least one block. Overflow is left to show in it."""
+    if len(blocks) == 1:
+        return statistics(blocks[0])
     totals: list[np.ndarray] = []
 
     def add(part: np.ndarray) -> None:

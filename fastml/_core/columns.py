@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import as_array
-from .frames import as_frame, frame_schema, is_frame, present_values
+from .frames import as_frame, frame_schema, holds_only_numbers, is_frame, present_values
 from .inputs import check_shape_and_type
 from .schema import Schema
 from .sparse import is_sparse
@@ -30,6 +30,8 @@ def split_columns(X: Any) -> tuple[list[Any], Schema]:
         return list(array.T), Schema(array.shape[1])
     frame = as_frame(X, "X")
     check_shape_and_type(np.broadcast_to(0, frame.shape), "X")
+    if frame.implementation.is_pandas() and holds_only_numbers(X) and len(set(X.dtypes)) == 1:
+        return list(X.to_numpy().T), frame_schema(frame, "X")
     return list(frame.iter_columns()), frame_schema(frame, "X")
 
 

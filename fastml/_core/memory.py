@@ -1,5 +1,6 @@
 """Allocating buffers, and refusing those that cannot fit."""
 
+import ctypes
 import math
 import tempfile
 import threading
@@ -28,7 +29,9 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    return np.ndarray(
+        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
+    )
 
 
 class Shelf:

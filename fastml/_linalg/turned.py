@@ -4,6 +4,8 @@ Rows then lie in vector lanes, so that products need no sums across lanes until 
 few the features are. A block stays in the cache while everything is done with it.
 """
 
+import functools
+
 import numpy as np
 
 from .._core import simd
@@ -203,6 +205,11 @@ def add_products(
             _add_four(out, i + 3, j, d)
 
 
+@functools.lru_cache(4)
+def _lower_triangle(width: int) -> np.ndarray:
+    return np.tri(width, dtype=bool)
+
+
 def mirrored(lower: np.ndarray) -> np.ndarray:
     """Return the symmetric matrices that have these lower triangles."""
-    return np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.swapaxes(-1, -2))
+    return np.where(_lower_triangle(lower.shape[-1]), lower, lower.swapaxes(-1, -2))

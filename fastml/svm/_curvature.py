@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, svd
+from scipy.linalg.lapack import dposv
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._core.rows import Csr, Rows, as_dense, take, to_scipy
@@ -11,6 +12,8 @@ from .._linalg.products import combine_rows, linear_scores
 
 # Products for a direct solution. Sparse rows get fewer, until iteration fails on them.
 _SMALL = 1e10
+# Fewer products are quicker to sum anew than to update.
+_WORTH_UPDATING = 3e5
 
 
 class Formed:
@@ -38,8 +41,8 @@ class Formed:
 
     def weigh(self, weights: np.ndarray) -> np.ndarray:
         """Take new weights, and return the rows' mean less the origin."""
-        if not self._update(weights):
-            self._moments = self._sum((weights != 0).nonzero()[0], weights)
+        if len(weights) * self._moments.size < _WORTH_UPDATING or not self._update(weights):
+            self._moments = self._sum(weights.nonzero()[0], weights)
             self._peaks = self._moments.diagonal().copy()
         self._weights = weights
         return self._moments[-1, :-1] / (self._moments[-1, -1] or 1)
@@ -49,8 +52,10 @@ class Formed:
         matrix = self._moments[:-1, :-1] - self._moments[-1, :-1, None] * mean
         # Rounding must not make it indefinite.
         matrix.flat[:: len(matrix) + 1] += 1 + 1e-15 * len(matrix) * self._peaks[:-1]
-        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-        return cho_solve(factor, sides.T, check_finite=False).T
+        _, found, failure = dposv(matrix.T, sides.T, overwrite_a=True)
+        if failure:
+            raise np.linalg.LinAlgError("The curvature is not positive definite. Scale X.")
+        return found.T
 
 
 def _diagonal(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -103,7 +103,7 @@ def respond(springs: Springs, shortfalls: np.ndarray, pulls: np.ndarray, bends: 
         simd.store_within(bends, i, stiffness)
 
 
-@kernel
+@inline
 def _force_along(
     springs: Springs, shortfalls: np.ndarray, moves: np.ndarray, length: float
 ) -> tuple[float, float]:
@@ -116,6 +116,15 @@ def _force_along(
     return simd.lane_sum(forces), simd.lane_sum(bends)
 
 
+@inline
+def _peak(values: np.ndarray) -> float:
+    peaks = simd.broadcast(0.0, _LANES)
+    for i in range(0, len(values), _LANES):
+        peaks = simd.maximum(simd.absolute(simd.load_within(values, i, _LANES)), peaks)
+    return simd.lane_max(peaks)
+
+
+@kernel
 def best_length(
     springs: Springs, shortfalls: np.ndarray, moves: np.ndarray, slope: float, bend: float
 ) -> tuple[float, float]:
@@ -125,7 +134,8 @@ def best_length(
     """
     descent = _force_along(springs, shortfalls, moves, 0.0)[0] - slope
     low, high, length = 0.0, 2.0 * _LONGEST, 1.0
-    if (farthest := np.abs(moves).max()) > (ample := 1e3 * (np.abs(shortfalls).max() or np.inf)):
+    farthest, ample = _peak(moves), 1e3 * _peak(shortfalls)
+    if farthest > ample and ample > 0:
         # With no row to hold it back, a step can be a great many times too long.
         length = ample / farthest
     for _ in range(60 if descent > 0 else 0):
@@ -134,7 +144,7 @@ def best_length(
         if abs(rest) <= 1e-3 * descent or (rest > 0 and length >= _LONGEST):
             return length, descent
         low, high = (length, high) if rest > 0 else (low, length)
-        length += rest / (stiffness + bend or 1e-300)
+        length += rest / simd.maximum(stiffness + bend, 1e-300)
         if not low < length < high:
-            length = (low * high) ** 0.5 or high / 2
+            length = np.sqrt(low * high) if low * high > 0 else high / 2
     return low, descent
