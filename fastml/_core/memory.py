@@ -30,7 +30,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
     return np.ndarray(
-        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
+        shape, dtype, raw, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
     )
 
 
