@@ -2,9 +2,11 @@
 PYTHON ?= python3
 BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -name '*.pxd')
 ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
-KERNEL_TESTS := -m pytest -q -n auto -m kernel
+TARGET ?= $(if $(ON_X86),NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16)
+TESTS := -m pytest -q -n auto --dist worksteal
+KERNEL_TESTS := $(TESTS) -m kernel
 
-.PHONY: demo test test-targets test-bounds test-package lint reference bench
+.PHONY: demo test test-avx2 test-bounds test-package lint reference bench
 .PRECIOUS: .venv-%/installed
 
 .venv-%/installed: $(BUILD_INPUTS)
@@ -16,30 +18,29 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python -m fastml demo
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest -q -n auto
+	.venv-test/bin/python $(TESTS)
 
-# The kernel tests at the narrower x86 vector widths.
-test-targets: .venv-test/installed
-ifneq ($(ON_X86),)
-	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma FASTML_TEST_WIDTH=32 \
-		.venv-test/bin/python $(KERNEL_TESTS)
-	NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16 .venv-test/bin/python $(KERNEL_TESTS)
-endif
+# The kernel tests at AVX2's width, if that is narrower than the one that `test` has here.
+test-avx2: .venv-test/installed
+	if .venv-test/bin/python -m fastml info | grep -q 512.bit; then \
+		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma FASTML_TEST_WIDTH=32 \
+			.venv-test/bin/python $(KERNEL_TESTS); \
+	fi
 
-# The kernel tests with every index checked, on a separate build.
+# The kernel tests with every index checked, on a separate build. `TARGET=` takes this machine's.
 test-bounds: .venv-test/installed
 	rm -rf build/bounds
 	FASTML_BOUNDSCHECK=1 .venv-test/bin/python -m pip install --quiet --no-deps \
 		--target build/bounds .
 	cp -r tests pyproject.toml build/bounds
-	cd build/bounds && NUMBA_BOUNDSCHECK=1 ../../.venv-test/bin/python $(KERNEL_TESTS)
+	cd build/bounds && NUMBA_BOUNDSCHECK=1 $(TARGET) ../../.venv-test/bin/python $(KERNEL_TESTS)
 
-# A wheel built from the sdist, run outside the checkout.
-test-package: .venv-test/installed
+# A wheel built from the sdist of the tracked files, run outside the checkout.
+test-package:
 	set -e; folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; \
-	.venv-test/bin/python -m build --outdir $$folder . > $$folder/log 2>&1 \
-		|| { cat $$folder/log; exit 1; }; \
-	$(PYTHON) -m venv $$folder/venv; cd $$folder; \
+	git checkout-index --all --prefix $$folder/source/; cd $$folder; \
+	$(PYTHON) -m venv venv; venv/bin/python -m pip install --quiet build; \
+	venv/bin/python -m build --outdir . source > log 2>&1 || { cat log; exit 1; }; \
 	venv/bin/python -m pip install --quiet "$$(ls *.whl)[demo]"; \
 	venv/bin/python -m fastml demo
 

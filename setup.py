@@ -8,6 +8,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 checked = os.environ.get("FASTML_BOUNDSCHECK") == "1"
+# A checked build is only tested, so it may as well compile quickly.
+level = "-O0" if checked else "-O3"
 directives = {
     "language_level": 3,
     "boundscheck": checked,
@@ -21,7 +23,7 @@ extensions = [
         [source.as_posix()],
         include_dirs=[np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=[] if os.name == "nt" else ["-O3", "-g0", "-fno-math-errno"],
+        extra_compile_args=[] if os.name == "nt" else [level, "-g0", "-fno-math-errno"],
     )
     for source in sorted(Path("fastml").rglob("*.pyx"))
 ]
