@@ -31,9 +31,16 @@ def _line(lines: np.ndarray, j: int, r: int) -> simd.Vector:
 
 
 @inline
+def overlapping(j: int, width: int) -> int:
+    """Move a last eight columns back to end with the row, since masked accesses may be slow."""
+    return simd.minimum(j, simd.maximum(width - _SIDE, 0))
+
+
+@inline
 def store_turned(lines: np.ndarray, first: int, out: np.ndarray) -> None:
     """Write the first lines of an array, from lane `first` on, as the columns of `out`."""
-    for j in range(0, out.shape[1], _SIDE):
+    for column in range(0, out.shape[1], _SIDE):
+        j = overlapping(column, out.shape[1])
         for i in range(0, len(out), _SIDE):
             r = first + i
             pieces = simd.transpose((

@@ -12,7 +12,7 @@ from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range
-from .._core.storage import Lines
+from .._core.storage import Lines, overlapping
 from .._distance.metrics import Product
 from .._distance.tiles import FLOAT_LANES, TILE_ROWS, Stretch, score_tiles
 
@@ -73,7 +73,8 @@ def turn(
         c, d = picked(picks, simd.minimum(at + 2, last)), picked(picks, simd.minimum(at + 3, last))
         e, f = picked(picks, simd.minimum(at + 4, last)), picked(picks, simd.minimum(at + 5, last))
         g, h = picked(picks, simd.minimum(at + 6, last)), picked(picks, simd.minimum(at + 7, last))
-        for j in range(0, rows.shape[1], _SIDE):
+        for column in range(0, rows.shape[1], _SIDE):
+            j = overlapping(column, rows.shape[1])
             own = simd.load_within(origin, j, _SIDE)
             lines = simd.transpose((
                 _piece(rows, a, j, own), _piece(rows, b, j, own), _piece(rows, c, j, own),

@@ -241,7 +241,9 @@ class VotingRegressor(Regressor, Voting):
         -------
         values : ndarray of shape (n_samples,)
         """
-        return np.average(self._predictions(X), axis=1, weights=self._weights())
+        self._check_fitted()
+        found = [member.predict(X) for member in self.estimators_]
+        return np.average(found, axis=0, weights=self._weights())
 
     def transform(self, X: Any) -> Any:
         """Return each member's predictions.

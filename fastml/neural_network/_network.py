@@ -15,19 +15,22 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
+from .._core import simd
 from .._core.jit import inline
 from .._core.memory import aligned_zeros, frozen, require_memory
 
 FUNCTIONS = "identity", "logistic", "tanh", "relu", "softmax", "exp"
 IDENTITY, LOGISTIC, TANH, RELU, SOFTMAX, EXP = range(len(FUNCTIONS))
-# Whole registers, for either type.
-LANES = 16
+# Rows are padded alike on every machine, to whole registers of either type.
+_PADDING = 16
+# No wider than a tile row, whose sums must stay in registers.
+LANES = min(_PADDING, simd.TILE_BYTES // 8)
 
 
 @inline
 def padded(width: int) -> int:
     """Return the length of a row of so many values."""
-    return (width + LANES - 1) & -LANES
+    return (width + _PADDING - 1) & -_PADDING
 
 
 class Sheets(NamedTuple):

@@ -117,14 +117,14 @@ def transpose(typing: Any, vectors: Any) -> Lowering:
     size = vectors.count
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts, half = cgutils.unpack_tuple(builder, args[0]), size // 2
-        zipped = [lane // 2 + size * (lane % 2) for lane in range(2 * size)]
-        for _ in range(size.bit_length() - 1):
-            parts = [
-                shuffle(builder, parts[k], parts[k + half], order)
-                for k in range(half)
-                for order in (zipped[:size], zipped[size:])
-            ]
+        parts = list(cgutils.unpack_tuple(builder, args[0]))
+        # Ever larger corners are swapped. Those of whole registers cost nothing.
+        for side in (1 << level for level in range(size.bit_length() - 1)):
+            low = [lane + (size - side) * bool(lane & side) for lane in range(size)]
+            for k in (k for k in range(size) if not k & side):
+                pair = parts[k], parts[k + side]
+                parts[k] = shuffle(builder, *pair, low)
+                parts[k + side] = shuffle(builder, *pair, [lane + side for lane in low])
         return context.make_tuple(builder, vectors, parts)
 
     return vectors(vectors), generate
