@@ -35,7 +35,7 @@ class Matrix(NamedTuple):
         if isinstance(self.rows, Csr):
             data, indices, indptr = (frozen(part.copy()) for part in self.rows[:3])
             return Csr(data, indices, indptr, self.rows.shape)
-        return _copy(Stored(self.rows), n_jobs)[0]
+        return _copy(Stored(self.rows), n_jobs, False)[0]
 
 
 @kernel
@@ -49,8 +49,8 @@ def _largest_magnitude(values: np.ndarray) -> float:
     return simd.lane_max(largest) + simd.lane_sum(poison)
 
 
-def _copy(stored: Stored, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
-    """Return a copy as rows, and the `_largest_magnitude` of each of its pieces."""
+def _copy(stored: Stored, n_jobs: int | None, scans: bool) -> tuple[np.ndarray, list[float]]:
+    """Return a copy as rows and, if it `scans`, the `_largest_magnitude` of each of its pieces."""
     require_memory(stored.size * stored.dtype.itemsize, "A copy of the data", "Pass fewer rows.")
     copy = np.empty(stored.shape, stored.dtype)
     rows, peaks, cost = frozen(copy), [], 0.1 * copy.strides[0]
@@ -58,7 +58,8 @@ def _copy(stored: Stored, n_jobs: int | None) -> tuple[np.ndarray, list[float]]:
     def fill(block: slice) -> None:
         for part in in_steps(block, cost, stored.piece):
             stored.fill(part, copy[part])
-            peaks.append(_largest_magnitude(rows[part].reshape(-1)))
+            if scans:
+                peaks.append(_largest_magnitude(rows[part].reshape(-1)))
 
     map_blocks(fill, split(len(copy), cost), n_jobs)
     return rows, peaks
@@ -201,7 +202,7 @@ def _read(
             if not copies or (streams and is_costly):
                 matrix = Matrix(stored, schema, True)
             else:
-                copy, peaks = _copy(stored, n_jobs)
+                copy, peaks = _copy(stored, n_jobs, scans)
                 matrix = Matrix(copy, schema, False)
     if check_columns:
         check_columns(matrix.schema)

@@ -199,8 +199,8 @@ def closest(points: np.ndarray, may_copy: bool) -> Stage:
     buffers = tuple(
         np.empty((TILE_ROWS, n)) for n in (width + 2, FLOAT_LANES, count + 2 * FLOAT_LANES)
     )
-    # Twice the true cost, since the general route has a quicker filter.
-    return Stage(_find_closest_tiled, model, 1, 20 + count * (0.6 + 0.034 * width), buffers)
+    # Above the true cost, since the general route has a quicker filter.
+    return Stage(_find_closest_tiled, model, 1, 100 + count * (0.6 + 0.034 * width), buffers)
 
 
 @inline

@@ -258,7 +258,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return np.maximum(lengths - (places**2).sum(axis=1), 0)
 
         def work(part: slice) -> np.ndarray:
-            gaps = as_dense(row_window(rows, part)) - mean - places[part] @ vectors
+            gaps = as_dense(row_window(rows, part)) - mean
+            gaps -= places[part] @ vectors
             return np.einsum("ij,ij->i", gaps, gaps)
 
         blocks = split(

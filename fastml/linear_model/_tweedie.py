@@ -53,7 +53,7 @@ class Tweedie(NamedTuple):
         """Return the weighted deviance, which is infinite for a mean that cannot be."""
         if not self.power:
             return float(np.einsum("i,i", weights, (y - means) ** 2))
-        means = frozen(np.ascontiguousarray(np.broadcast_to(means, y.shape), float))
+        means = frozen(np.ascontiguousarray(means, float))
         return _deviance(float(self.power), frozen(y), means, frozen(weights))
 
     def information(self, means: np.ndarray) -> np.ndarray:
@@ -80,15 +80,22 @@ def _losses(p: float, goals: simd.Vector, logs: simd.Vector, powers: Any) -> sim
 
 @kernel
 def _deviance(p: float, y: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float:
-    total = simd.broadcast(0.0, _LANES)
+    """`means` has one for each row, or one for all."""
+    total = logs = simd.broadcast(0.0, _LANES)
+    powers, is_shared = (logs, logs), len(means) == 1
     for i in range(0, len(y), _LANES):
         own, goals = simd.load_within(weights, i, _LANES), simd.load_within(y, i, _LANES)
-        found = simd.where(own > 0.0, simd.load_within(means, i, _LANES), 1.0)
-        if simd.bits((found > 0.0) & (found < np.inf)) != simd.low_bits(_LANES):
-            return np.inf
-        logs, best = simd.log(found), simd.log(simd.where(goals > 0.0, goals, 1.0))
+        if not is_shared or i == 0:
+            found = simd.broadcast(means[0], _LANES)
+            if not is_shared:
+                found = simd.where(own > 0.0, simd.load_within(means, i, _LANES), 1.0)
+            if simd.bits((found > 0.0) & (found < np.inf)) != simd.low_bits(_LANES):
+                return np.inf
+            logs = simd.log(found)
+            powers = _powers(p, logs)
+        best = simd.log(simd.where(goals > 0.0, goals, 1.0))
         least = simd.where(goals > 0.0, _losses(p, goals, best, _powers(p, best)), 0.0)
-        gaps = _losses(p, goals, logs, _powers(p, logs)) - least
+        gaps = _losses(p, goals, logs, powers) - least
         total = simd.fma(simd.where(own > 0.0, gaps, 0.0), own, total)
     return 2 * simd.lane_sum(total)
 

@@ -52,6 +52,8 @@ def test_deviance_is_scikit_learns(n_rows, power):
     y[0] = -1 if power < 0 else 0 if power < 2 else 1
     mean = metrics.mean_tweedie_deviance(y, means, sample_weight=weights, power=power)
     assert_allclose(Tweedie(power, True).deviance(y, means, weights), mean * weights.sum())
+    level = metrics.mean_tweedie_deviance(y, 0 * y + 2, sample_weight=weights, power=power)
+    assert_allclose(Tweedie(power, True).deviance(y, 2.0, weights), level * weights.sum())
     assert Tweedie(power, True).deviance(y, -means, weights) == np.inf
 
 
