@@ -157,7 +157,9 @@ def mapped(tmp_path, monkeypatch):
 
 def copied_rows(monkeypatch):
     sizes, copy = [0], inputs._copy
-    monkeypatch.setattr(inputs, "_copy", lambda own, n: sizes.append(len(own)) or copy(own, n))
+    monkeypatch.setattr(
+        inputs, "_copy", lambda own, *rest: sizes.append(len(own)) or copy(own, *rest)
+    )
     return sizes
 
 
