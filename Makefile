@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -name '*.pxd')
 ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
-TARGET ?= $(if $(ON_X86),NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16)
+TARGET := $(if $(ON_X86),NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16)
 TESTS := -m pytest -q -n auto --dist worksteal
 KERNEL_TESTS := $(TESTS) -m kernel
 

@@ -51,9 +51,12 @@ class Voting(Panel):
         fitted = self._run_all([Errand(m, shared, goal, parameters[n]) for n, m in members.items()])
         return self._become_fitted(schema, **attributes | self._member_attributes(fitted))
 
-    def _predictions(self, X: Any) -> np.ndarray:
+    def _by_member(self, X: Any) -> list[np.ndarray]:
         self._check_fitted()
-        return np.column_stack([member.predict(X) for member in self.estimators_])
+        return [member.predict(X) for member in self.estimators_]
+
+    def _predictions(self, X: Any) -> np.ndarray:
+        return np.column_stack(self._by_member(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that `transform` gives."""
@@ -241,9 +244,7 @@ class VotingRegressor(Regressor, Voting):
         -------
         values : ndarray of shape (n_samples,)
         """
-        self._check_fitted()
-        found = [member.predict(X) for member in self.estimators_]
-        return np.average(found, axis=0, weights=self._weights())
+        return np.average(self._by_member(X), axis=0, weights=self._weights())
 
     def transform(self, X: Any) -> Any:
         """Return each member's predictions.
