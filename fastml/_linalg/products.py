@@ -14,8 +14,26 @@ from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .._core.storage import Stored
 
-_LANES = 16
+_LANES, _HEAD_LANES = 16, 8
 _RUN = 8
+
+
+@inline
+def head_dot(line: np.ndarray, count: int, other: np.ndarray) -> float:
+    """Return the product with a line that ends, or is zero, from `count` on."""
+    totals = simd.broadcast(0.0, _HEAD_LANES)
+    for j in range(0, count, _HEAD_LANES):
+        own = simd.load_within(line, j, _HEAD_LANES)
+        totals = simd.fma(own, simd.load_within(other, j, _HEAD_LANES), totals)
+    return simd.lane_sum(totals)
+
+
+@inline
+def add_head(line: np.ndarray, factor: float, count: int, out: np.ndarray) -> None:
+    """Add a multiple of a line that ends, or is zero, from `count` on."""
+    for j in range(0, count, _HEAD_LANES):
+        own = simd.load_within(line, j, _HEAD_LANES)
+        simd.store_within(out, j, simd.fma(own, factor, simd.load_within(out, j, _HEAD_LANES)))
 
 
 class NoOrigin(NamedTuple):

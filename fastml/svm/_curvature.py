@@ -5,6 +5,7 @@ from scipy.linalg import cho_factor, cho_solve, svd
 from scipy.linalg.lapack import dposv
 from scipy.sparse.linalg import LinearOperator, cg
 
+from .._core.jit import kernel
 from .._core.rows import Csr, Rows, as_dense, take, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.moments import moments
@@ -12,8 +13,19 @@ from .._linalg.products import combine_rows, linear_scores
 
 # Products for a direct solution. Sparse rows get fewer, until iteration fails on them.
 _SMALL = 1e10
-# Fewer products are quicker to sum anew than to update.
-_WORTH_UPDATING = 3e5
+INDEFINITE = "The curvature is not positive definite. Scale X."
+
+
+@kernel
+def fill_curvature(
+    moments: np.ndarray, mean: np.ndarray, peaks: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the lower triangle of the matrix. `peaks` are the most that the squares have been."""
+    for i in range(len(out)):
+        for j in range(i + 1):
+            out[i, j] = moments[i, j] - moments[-1, i] * mean[j]
+        # Rounding must not make it indefinite.
+        out[i, i] += 1 + 1e-15 * len(out) * peaks[i]
 
 
 class Formed:
@@ -24,7 +36,7 @@ class Formed:
     def __init__(self, rows: Rows, origin: np.ndarray, n_jobs: int | None) -> None:
         self._rows, self._origin, self._n_jobs = rows, origin, n_jobs
         self._weights, self._moments = np.zeros(rows.shape[0]), np.zeros((len(origin) + 1,) * 2)
-        self._peaks = self._moments.diagonal()
+        self._peaks = np.zeros(len(self._moments))
 
     def _sum(self, picks: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return moments(self._rows, weights, self._origin, self._n_jobs, picks=picks)
@@ -41,20 +53,19 @@ class Formed:
 
     def weigh(self, weights: np.ndarray) -> np.ndarray:
         """Take new weights, and return the rows' mean less the origin."""
-        if len(weights) * self._moments.size < _WORTH_UPDATING or not self._update(weights):
+        if not self._update(weights):
             self._moments = self._sum(weights.nonzero()[0], weights)
             self._peaks = self._moments.diagonal().copy()
-        self._weights = weights
+        self._weights = weights.copy()
         return self._moments[-1, :-1] / (self._moments[-1, -1] or 1)
 
     def solve(self, sides: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Return the solution for each row of `sides`."""
-        matrix = self._moments[:-1, :-1] - self._moments[-1, :-1, None] * mean
-        # Rounding must not make it indefinite.
-        matrix.flat[:: len(matrix) + 1] += 1 + 1e-15 * len(matrix) * self._peaks[:-1]
+        matrix = np.zeros((len(mean), len(mean)))
+        fill_curvature(self._moments, mean, self._peaks, matrix)
         _, found, failure = dposv(matrix.T, sides.T, overwrite_a=True)
         if failure:
-            raise np.linalg.LinAlgError("The curvature is not positive definite. Scale X.")
+            raise np.linalg.LinAlgError(INDEFINITE)
         return found.T
 
 

@@ -39,13 +39,14 @@ class Problem(NamedTuple):
     def loss(self, shortfalls: np.ndarray) -> float:
         """Return the loss of scores that are so far below the goals."""
         arrays = (frozen(own) for own in (shortfalls, self.sides, self.prices))
-        return _loss(float(self.epsilon), self.is_squared, *arrays)
+        return total_loss(float(self.epsilon), self.is_squared, *arrays)
 
 
 @kernel
-def _loss(
+def total_loss(
     epsilon: float, is_squared: bool, shortfalls: np.ndarray, sides: np.ndarray, prices: np.ndarray
 ) -> float:
+    """Return the sum of the rows' prices times their excesses, or the squares of those."""
     total = simd.broadcast(0.0, _LANES)
     for i in range(0, len(prices), _LANES):
         own = simd.load_within(shortfalls, i, _LANES)
@@ -124,7 +125,7 @@ def _peak(values: np.ndarray) -> float:
     return simd.lane_max(peaks)
 
 
-@kernel
+@inline
 def best_length(
     springs: Springs, shortfalls: np.ndarray, moves: np.ndarray, slope: float, bend: float
 ) -> tuple[float, float]:
