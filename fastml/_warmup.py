@@ -71,8 +71,14 @@ def _warm_estimator(kind: Any) -> None:
             rows, y = X.astype(dtype), 1 + X[:, 0] % n_classes
             _link(model := kind(**options).fit(rows, y))
             _ask_at_each_size(model, rows)
+            _ask(kind(**options).fit(columns := np.asfortranarray(rows), y), columns)
         if tags.sparse:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
+    if "n_clusters" in taken or "covariance_type" in taken:
+        # Many rows are seeded by other kernels.
+        X = np.resize(X, (_MANY_VALUES // width, width)) * 1.0
+        for rows in (X, X.astype(np.float32), *[csr_array(X)] * tags.sparse):
+            kind(**options).fit(rows)
 
 
 def _warm_file(path: Path) -> None:

@@ -14,16 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import map_blocks, split
+from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import as_dense, row_width, take
+from .._core.rows import Rows, as_dense, row_width, take
 from .._distance.metrics import SLACK
+from .._linalg.turned import EVERY, SPAN, new_block, turn, whole_spans
+from ._few import squares_from
 from ._screens import Points, Scratch, Screen, limit, measure, pieces, prefetch_picked, score_panel
 
 _LONGEST_BLOCK = 20_000_000
 # Panels between asking for a row and using it: survivors lie far apart in memory.
 _LOOKAHEAD = 3
+# Values times centres up to which all are measured, in one call that stays in the cache.
+_MOST_DIRECT = 2**23
 
 
 class _Cover(NamedTuple):
@@ -95,29 +99,115 @@ def _adopt_centre(screen: Screen, trial: int, start: int, stop: int, cover: _Cov
         cover.potentials[panel] = simd.lane_sum(shares)
 
 
-def _draw(cover: _Cover, fractions: np.ndarray) -> np.ndarray | None:
-    """Return the points at these fractions of the total potential, unless that is 0."""
-    ends = cover.potentials.cumsum()
-    if ends[-1] == 0:
-        return None
-    targets = fractions * ends[-1]
-    panels = np.minimum(ends.searchsorted(targets, "right"), ends.searchsorted(ends[-1]))
-    targets -= np.where(panels > 0, ends[panels - 1], 0)
-    picks = panels * cover.limits.shape[1]
-    _find_points(cover, panels, targets, picks)
-    return picks
+@inline
+def _draw_point(
+    weights: np.ndarray, squared: np.ndarray, potentials: np.ndarray, lanes: int, target: float
+) -> int:
+    """Return the point at which the running total of the potential passes `target`."""
+    panel, before, end = 0, 0.0, 0.0
+    for own in range(len(potentials)):
+        if potentials[own] > 0:
+            panel, before, end = own, end, end + potentials[own]
+            if end > target:
+                break
+    point, left = panel * lanes, target - before
+    for i in range(panel * lanes, simd.minimum((panel + 1) * lanes, len(squared))):
+        share = weights[i] * squared[i]
+        if share > 0 and left >= 0:
+            point = i
+        left -= share
+    return point
 
 
 @kernel
-def _find_points(cover: _Cover, panels: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
-    lanes = cover.limits.shape[1]
-    for draw in range(len(out)):
-        first, left = panels[draw] * lanes, targets[draw]
-        for i in range(first, simd.minimum(first + lanes, len(cover.squared))):
-            share = cover.weights[i] * cover.squared[i]
-            if share > 0 and left >= 0:
-                out[draw] = i
-            left -= share
+def _draw(
+    weights: np.ndarray, squared: np.ndarray, potentials: np.ndarray, lanes: int,
+    fractions: np.ndarray, out: np.ndarray,
+) -> bool:  # fmt: skip
+    """Write the points at these fractions of the total potential, unless that is 0."""
+    total = 0.0
+    for panel in range(len(potentials)):
+        total += potentials[panel]
+    for draw in range(len(fractions)):
+        out[draw] = _draw_point(weights, squared, potentials, lanes, fractions[draw] * total)
+    return total > 0
+
+
+@kernel
+def _best_trial(gains: np.ndarray) -> int:
+    # Two points that are each other's only gain tie, but for rounding.
+    most, best = 0.0, 0
+    for trial in range(len(gains)):
+        most = simd.maximum(gains[trial], most)
+    while gains[best] < most * (1 - SLACK):
+        best += 1
+    return best
+
+
+class _Table(NamedTuple):
+    """All points as one turned block, and lines that are filled up to whole spans."""
+
+    block: np.ndarray
+    weights: np.ndarray
+    squared: np.ndarray
+    nearer: np.ndarray  # what `squared` would be with each trial
+    potentials: np.ndarray
+    centre: np.ndarray
+    trials: np.ndarray
+    gains: np.ndarray
+
+
+@inline
+def _try_directly(table: _Table, trial: int) -> None:
+    gains = simd.broadcast(0.0, SPAN)
+    for j in range(len(table.centre)):
+        table.centre[j] = table.block[j, table.trials[trial]]
+    for r in range(0, len(table.weights), SPAN):
+        squares = squares_from(table.centre, table.block, r)
+        simd.store(table.nearer, (trial, r), squares)
+        nearer_by = simd.maximum(simd.load(table.squared, r, SPAN) - squares, 0.0)
+        gains = simd.fma(nearer_by, simd.load(table.weights, r, SPAN), gains)
+    table.gains[trial] = simd.lane_sum(gains)
+
+
+@kernel
+def _seed_directly(rows: Rows, table: _Table, fractions: np.ndarray, out: np.ndarray) -> int:
+    """Write the chosen points, and return how many there are."""
+    weights, squared, n_trials = table.weights, table.squared, len(table.trials)
+    turn(rows, EVERY, 0, rows.shape[0], table.centre, table.block)
+    for k in range(len(out)):
+        for r in range(0, len(weights), SPAN):
+            shares = simd.load(weights, r, SPAN) * simd.load(squared, r, SPAN)
+            table.potentials[r // SPAN] = simd.lane_sum(shares)
+        own = fractions[simd.maximum(1 + (k - 1) * n_trials, 0) : 1 + k * n_trials]
+        if not _draw(weights, squared, table.potentials, np.intp(SPAN), own, table.trials):
+            return k
+        for trial in range(len(own)):
+            _try_directly(table, trial)
+        best = _best_trial(table.gains[: len(own)])
+        out[k] = table.trials[best]
+        for r in range(0, len(weights), SPAN):
+            squares = simd.load(table.nearer, (best, r), SPAN)
+            if k:
+                squares = simd.minimum(squares, simd.load(squared, r, SPAN))
+            simd.store(squared, r, squares)
+    return len(out)
+
+
+def _directly(
+    rows: Rows, weights: np.ndarray, n_clusters: int, n_trials: int, random: np.random.RandomState
+) -> list[int]:
+    """Measure every point against every trial: screens rule out little while centres are few."""
+    length, width = whole_spans(len(weights)), rows.shape[1]
+    lines = np.zeros((2 + n_trials, length))
+    lines[0, : len(weights)], lines[1] = weights, 1
+    small = np.empty(length // SPAN), np.zeros(width), np.empty(n_trials, np.intp)
+    table = _Table(
+        new_block(width, length), lines[0], lines[1], lines[2:], *small, np.empty(n_trials)
+    )
+    fractions = random.random_sample(1 + (n_clusters - 1) * n_trials)
+    chosen = np.empty(n_clusters, np.intp)
+    return chosen[: _seed_directly(rows, table, fractions, chosen)].tolist()
 
 
 def _panels(
@@ -136,15 +226,11 @@ def _first_bits(count: int) -> int:
     return 2**count - 1 if count < 64 else -1
 
 
-def kmeans_plusplus(
-    points: Points,
-    weights: np.ndarray,
-    n_clusters: int,
-    random: np.random.RandomState,
-    n_jobs: int | None,
-) -> np.ndarray:
-    """Return `n_clusters` rows to start from. Some repeat if too few are distinct."""
-    n_points, n_trials = len(weights), 2 + int(math.log(n_clusters))
+def _by_screens(
+    points: Points, weights: np.ndarray, n_clusters: int, n_trials: int,
+    random: np.random.RandomState, n_jobs: int | None,
+) -> list[int]:  # fmt: skip
+    n_points = len(weights)
     n_panels = -(-n_points // points.lanes)
     cover = _Cover(
         weights,
@@ -169,20 +255,36 @@ def kmeans_plusplus(
 
     chosen: list[int] = []
     while len(chosen) < n_clusters:
-        trials = _draw(cover, random.random_sample(n_trials if chosen else 1))
-        if trials is None:
+        fractions = random.random_sample(n_trials if chosen else 1)
+        trials = np.empty(len(fractions), np.intp)
+        if not _draw(weights, cover.squared, cover.potentials, points.lanes, fractions, trials):
             break
         screen, best = points.against(as_dense(take(points.rows, trials))), 0
         if chosen:
-            gains = sum(map_blocks(partial(block_gains, screen), blocks, n_jobs))
-            # Two points that are each other's only gain tie, but for rounding.
-            best = int(np.argmax(gains >= np.max(gains) * (1 - SLACK)))
+            best = _best_trial(sum_blocks(partial(block_gains, screen), blocks, n_jobs))
         else:
             cover.squared.fill(np.inf)
         chosen.append(trials[best])
         # About one point in as many as there are centres is nearest to the newest.
         adopt_cost = 10 + points.lanes / len(chosen) * (40 + row_width(points.rows) / 4)
         map_blocks(partial(adopt, screen, best), split(n_panels, adopt_cost), n_jobs)
+    return chosen
+
+
+def kmeans_plusplus(
+    points: Points,
+    weights: np.ndarray,
+    n_clusters: int,
+    random: np.random.RandomState,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Return `n_clusters` rows to start from. Some repeat if too few are distinct."""
+    (n_rows, width), n_trials = points.rows.shape, 2 + int(math.log(n_clusters))
+    n_values = n_rows * (width + 4)
+    if n_values * max(n_clusters, 16) <= _MOST_DIRECT and width <= 8 * row_width(points.rows):
+        chosen = _directly(points.rows, weights, n_clusters, n_trials, random)
+    else:
+        chosen = _by_screens(points, weights, n_clusters, n_trials, random, n_jobs)
     chosen += chosen[:1] * (n_clusters - len(chosen))
     return as_dense(take(points.rows, np.array(chosen)))
 

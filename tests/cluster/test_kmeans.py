@@ -49,7 +49,9 @@ def test_follows_lloyds_path(n_rows, n_features, k, dtype, store):
 @pytest.mark.kernel
 @STORES
 @pytest.mark.parametrize(("n_rows", "n_features", "k"), SHAPES)
-def test_seeding_matches_its_twin(n_rows, n_features, k, store):
+@pytest.mark.parametrize("most_direct", [0, np.inf])
+def test_seeding_matches_its_twin(n_rows, n_features, k, store, most_direct, monkeypatch):
+    monkeypatch.setattr("fastml.cluster._seeding._MOST_DIRECT", most_direct)
     X = blobs(n_rows, n_features)[0]
     weights = frozen(np.resize([1.0, 0, 3, 2, 1], n_rows))
     points = prepare(read_matrix(store(X)).rows, 1)
