@@ -4,7 +4,8 @@ import numpy as np
 
 from .._core.inputs import Matrix
 from .._core.memory import frozen
-from .._core.rows import Csr
+from .._core.rows import Csr, Rows
+from .._core.schema import Schema
 from .._core.storage import is_mapped
 from .brute import BruteIndex
 from .collectors import Found, Nearest
@@ -17,6 +18,8 @@ MOST_TREE_FEATURES = 64
 _FEWEST_PROBED_ROWS = 2048
 _PROBE_SHARE = 32
 _PROBE_QUERIES = 16
+# From this width a tree seldom wins, and the trial can take longer than the copy of the rows.
+_DEFERRED_FEATURES = 16
 
 
 def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
@@ -41,17 +44,45 @@ def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
     return tree_cost < BruteIndex(metric, rows).query_cost(k)
 
 
+def _can_prune(metric: Metric, rows: Rows) -> bool:
+    return not isinstance(rows, Csr) and not isinstance(metric, Cosine | Hamming)
+
+
 def build_index(
     metric: Metric, data: Matrix, algorithm: str, k: int, n_jobs: int | None
 ) -> BruteIndex | KdTree:
     """Return an index with a copy of the rows, unless they are mapped. `algorithm` is a hint."""
     if is_mapped(rows := data.rows):
         return BruteIndex(metric, rows)
-    can_prune = not isinstance(rows, Csr) and not isinstance(metric, Cosine | Hamming)
     if (
-        can_prune
+        _can_prune(metric, rows)
         and algorithm != "brute"
         and (algorithm != "auto" or _tree_is_faster(metric, rows, k))
     ):
         return build_tree(metric, rows, n_jobs)
     return BruteIndex(metric, data.own_rows(n_jobs))
+
+
+class Deferred:
+    """Rows whose index is chosen at the first query. Threads that race make equal ones."""
+
+    def __init__(self, metric: Metric, rows: np.ndarray, k: int) -> None:
+        self.shape, self._k = rows.shape, k
+        self._state: tuple[BruteIndex | KdTree, bool] = BruteIndex(metric, rows), False
+
+    @staticmethod
+    def suits(metric: Metric, rows: Rows) -> bool:
+        """Tell whether "auto" needs a trial that is worth putting off."""
+        n_rows, width = rows.shape
+        is_tried = n_rows >= _FEWEST_PROBED_ROWS and width <= MOST_TREE_FEATURES
+        is_wide = width >= _DEFERRED_FEATURES
+        return is_tried and is_wide and _can_prune(metric, rows) and not is_mapped(rows)
+
+    def chosen(self, n_jobs: int | None) -> BruteIndex | KdTree:
+        """Return the index."""
+        index, is_chosen = self._state
+        if not is_chosen:
+            data = Matrix(index.training_rows(), Schema(self.shape[1]), False)
+            index = build_index(index.metric, data, "auto", self._k, n_jobs)
+            self._state = index, True
+        return index

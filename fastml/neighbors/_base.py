@@ -21,7 +21,7 @@ from .._distance.choice import MOST_TREE_FEATURES
 from .._distance.kdtree import KdTree
 from .._distance.names import PRECOMPUTED, effective_metric
 from .._distance.search import Neighborhoods, nearest
-from ._index import make_index, with_index
+from ._index import index_for_later, searchable, with_index
 from ._sharded import ShardedIndex
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
@@ -107,12 +107,12 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         if isinstance(data.rows, Sharded):
             index: Any = ShardedIndex.of(data.rows, metric, self.algorithm, k)
         else:
-            index = make_index(metric, data, self.algorithm, k, self.n_jobs)
+            index = index_for_later(metric, data, self.algorithm, k, self.n_jobs)
         return self._become_fitted(data.schema, _index=index, _metric=metric, **attributes)
 
     def _queries(self, X: Any) -> Rows:
         self._check_fitted()
-        return self._index.training_rows() if X is None else self._read_query(X)
+        return searchable(self).training_rows() if X is None else self._read_query(X)
 
     def _checked_k(self, n_neighbors: int | None, is_training: bool) -> int:
         k = self.n_neighbors if n_neighbors is None else n_neighbors
@@ -163,7 +163,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         if isinstance(self._index, ShardedIndex):
             distances, indices, _ = self._index.gather(queries, k)
         else:
-            distances, indices = nearest(self._index, queries, k, X is None, self.n_jobs)
+            distances, indices = nearest(searchable(self), queries, k, X is None, self.n_jobs)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -204,8 +204,8 @@ class NeighborsBase(MultiOutputMixin, Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if (index := state.pop("_index", None)) is not None:
-            rows = index.training_rows()
+        if state.pop("_index", None) is not None:
+            rows = (index := searchable(self)).training_rows()
             rows = rows[:] if isinstance(rows, Stored) else rows
             state["_rows"] = tuple(rows) if isinstance(rows, Csr) else rows
             state["_algorithm"] = "kd_tree" if isinstance(index, KdTree) else "brute"

@@ -9,6 +9,7 @@ from .._core.arrays import as_numbers
 from .._core.parameters import check_real, refuse
 from .._distance.search import Neighborhoods, within
 from ._base import NeighborsBase, as_graph, wants_distances
+from ._index import searchable
 from ._sharded import ShardedIndex
 
 
@@ -107,7 +108,7 @@ class NearestNeighbors(NeighborsBase):
         if isinstance(self._index, ShardedIndex):
             raise TypeError("References in a Dask collection serve kneighbors, but no radius.")
         radii = _checked_radii(self.radius if radius is None else radius, queries.shape[0])
-        return within(self._index, queries, radii, X is None, sort_results, self.n_jobs)
+        return within(searchable(self), queries, radii, X is None, sort_results, self.n_jobs)
 
     def radius_neighbors(
         self,

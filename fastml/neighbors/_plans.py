@@ -13,7 +13,7 @@ from .._core.storage import Stored
 from .._distance.precomputed import PrecomputedIndex
 from .._distance.search import Index
 from .._distance.stages import neighbours
-from ._index import with_index
+from ._index import searchable, with_index
 from ._predictor import Ballots, class_shares, mean_values
 
 # Nanoseconds above which even one query is better shared among threads.
@@ -56,7 +56,7 @@ def _average(own: Targets, rows: np.ndarray, ballots: Ballots, out: np.ndarray) 
 def _polled(model: Any, body: Any, targets: np.ndarray, n_outputs: int) -> Plan:
     if "_index" not in vars(model):
         model.__dict__ = with_index(vars(model))
-    index, k = model._index, check_integer("n_neighbors", model.n_neighbors, 1)
+    index, k = searchable(model), check_integer("n_neighbors", model.n_neighbors, 1)
     if not isinstance(index, Index) or isinstance(getattr(index, "rows", None), Stored):
         raise UnsupportedError("its references are not in memory")
     if callable(model.weights) or isinstance(index, PrecomputedIndex):

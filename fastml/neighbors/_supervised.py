@@ -7,6 +7,7 @@ import numpy as np
 from .._core.parameters import check_choice
 from .._distance.collectors import Found
 from ._base import NeighborsBase
+from ._index import searchable
 from ._predictor import Poll
 from ._sharded import ShardedIndex
 
@@ -44,7 +45,7 @@ class SupervisedNeighbors(NeighborsBase):
         queries = self._queries(X)
         self._check_weights()
         k = self._checked_k(None, X is None)
-        poll = Poll(self._index, queries, X is None, k, self.weights, self.n_jobs)
+        poll = Poll(searchable(self), queries, X is None, k, self.weights, self.n_jobs)
         if not isinstance(self._index, ShardedIndex):
             return poll, targets
         distances, _, found = self._index.gather(queries, k)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -173,3 +175,15 @@ def test_results_too_large_for_memory_are_refused():
         model.kneighbors(n_neighbors=900_000)
     with pytest.raises(MemoryError, match="Lower radius"):
         model.radius_neighbors()
+
+
+@pytest.mark.parametrize("rank", [2, 20])
+def test_an_index_that_is_chosen_late_owns_its_rows_and_is_saved(rank):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(30_000, rank)) @ random.normal(size=(rank, 20))
+    queries, y = rows[:9] + 0.1, rows[:, 0].copy()
+    expected = KNeighborsRegressor(algorithm="brute").fit(rows, y).predict(queries)
+    models = [KNeighborsRegressor().fit(rows, y) for _ in range(2)]
+    rows[:] = 0
+    for model in (models[0], pickle.loads(pickle.dumps(models[1]))):
+        assert_array_equal(model.predict(queries), expected)
