@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from ._core.arrays import is_collection
 from ._core.estimator import Estimator, in_chosen_interface
 from ._core.inputs import Matrix, check_peak, check_scale, read_unscanned
-from ._core.rows import Csr, to_scipy
+from ._core.rows import as_public
 from ._core.schema import Schema
 from ._core.sharding.partitions import blaming
 from ._core.sharding.reading import Part
@@ -37,12 +37,13 @@ class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     _streams = True
 
-    def _read_columns(self, X: Any, is_checked: bool) -> Matrix:
+    def _read_columns(self, X: Any, is_checked: bool, takes_lines: bool = False) -> Matrix:
         """Return rows whose values are yet to be seen. If `is_checked`, X must suit the fit."""
         if is_checked:
             self._check_fitted()
         self._check_in_memory(X)
-        return read_unscanned(X, self.n_jobs, True, self._check_columns if is_checked else None)
+        check = self._check_columns if is_checked else None
+        return read_unscanned(X, self.n_jobs, True, check, takes_lines)
 
     def _read_surveyed(
         self, X: Any, sample_weight: Any, is_continued: bool
@@ -53,7 +54,7 @@ class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
             found = parts.shards.reduce(_survey_part, Survey.merged, parts.schema)
             check_scale(found.peak(), "X")
             return Matrix(parts, parts.schema, True), found
-        matrix = self._read_columns(X, is_continued)
+        matrix = self._read_columns(X, is_continued, takes_lines=True)
         return matrix, self._survey(matrix, given_weights(sample_weight, matrix.rows.shape[0]))
 
     def _survey(self, matrix: Matrix, weights: np.ndarray) -> Survey:
@@ -70,7 +71,7 @@ class Columnwise(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _mapped(self, matrix: Matrix, terms: np.ndarray) -> Any:
         rows, peak = rescaled(matrix.rows, terms, self.n_jobs)
         check_peak(matrix, peak, False)
-        return to_scipy(rows) if isinstance(rows, Csr) else rows
+        return as_public(rows)
 
     def _read_transformed(self, X: Any) -> Matrix:
         self._check_fitted()

@@ -183,6 +183,7 @@ def _read(
     tidies: bool = True,
     streams: bool = False,
     copies: bool = True,
+    takes_lines: bool = False,
 ) -> tuple[Matrix, list[float]]:
     """Return rows whose values are yet to be judged, and the peaks of their pieces."""
     peaks = None
@@ -199,7 +200,7 @@ def _read(
         else:
             stored = array if isinstance(array, Stored) else Stored(array)
             is_costly = stored.is_mapped or is_large(stored.size * stored.dtype.itemsize)
-            if not copies or (streams and is_costly):
+            if not copies or (streams and is_costly) or (takes_lines and stored.has_lines):
                 matrix = Matrix(stored, schema, True)
             else:
                 copy, peaks = _copy(stored, n_jobs, scans)
@@ -241,11 +242,14 @@ def read_unscanned(
     n_jobs: int | None,
     tidies: bool = True,
     check_columns: Callable[[Schema], None] | None = None,
+    takes_lines: bool = False,
 ) -> Matrix:
-    """Like `read_matrix`, for a caller that streams, and will then `check_values`."""
-    return _read(
-        data, "X", n_jobs, np.inf, check_columns, scans=False, tidies=tidies, streams=True
-    )[0]
+    """Like `read_matrix`, for a caller that streams, and will then `check_values`.
+
+    One that `takes_lines` gets a matrix in Fortran's order as `Stored`, however small.
+    """
+    manner = {"scans": False, "tidies": tidies, "streams": True, "takes_lines": takes_lines}
+    return _read(data, "X", n_jobs, np.inf, check_columns, None, **manner)[0]
 
 
 def read_for_products(

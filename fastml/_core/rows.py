@@ -15,7 +15,7 @@ _SAMPLED_ROWS = 65
 
 
 class Csr(NamedTuple):
-    """Sparse rows, with indices that are sorted and distinct within each row.
+    """Sparse rows. Unless read without tidying, each has sorted and distinct indices.
 
     `indptr` need not start at 0, so a window on some rows copies nothing.
     """
@@ -111,6 +111,16 @@ def to_scipy(rows: Csr) -> Any:
     return csr_array(parts, shape=rows.shape)
 
 
+def from_scipy(matrix: Any) -> Csr:
+    """Return the rows of a CSR matrix that is known to be sound."""
+    return make_csr(matrix.data, matrix.indices, matrix.indptr, matrix.shape)
+
+
+def as_public(rows: Rows) -> Any:
+    """Return rows in a form that users and other libraries take."""
+    return to_scipy(rows) if isinstance(rows, Csr) else rows
+
+
 @inline
 def compress_row(
     dense: np.ndarray, i: int, count: int, data: np.ndarray, indices: np.ndarray
@@ -148,7 +158,7 @@ def as_dense(rows: Rows) -> np.ndarray:
         return rows[:]
     dense, stored = (np.zeros(rows.shape, rows.dtype), slice(rows.indptr[0], rows.indptr[-1]))
     owners = np.arange(len(dense)).repeat(rows.indptr[1:] - rows.indptr[:-1])
-    dense[owners, rows.indices[stored]] = rows.data[stored]
+    np.add.at(dense.reshape(-1), owners * rows.shape[1] + rows.indices[stored], rows.data[stored])
     return frozen(dense)
 
 

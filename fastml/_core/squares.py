@@ -31,13 +31,15 @@ def weights_at(weights: np.ndarray, n_rows: int, i: int) -> simd.Vector:
 
 
 @kernel
-def _add_squares(y: np.ndarray, found: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Write the four `Squares` of one target. A constant one has no spread at all."""
+def _add_squares(
+    y: np.ndarray, found: np.ndarray, weights: np.ndarray, anchor: float, out: np.ndarray
+) -> None:
+    """Write the four `Squares` of one target. One that is all `anchor` has no spread at all."""
     total = shift = spread = error = simd.broadcast(0.0, _LANES)
     for i in range(0, len(y), _LANES):
         own = weights_at(weights, len(y), i)
-        total, shift = total + own, simd.fma(simd.load_within(y, i, _LANES) - y[0], own, shift)
-    mean = y[0] + simd.lane_sum(shift) / simd.lane_sum(total)
+        total, shift = total + own, simd.fma(simd.load_within(y, i, _LANES) - anchor, own, shift)
+    mean = anchor + simd.lane_sum(shift) / simd.lane_sum(total)
     for i in range(0, len(y), _LANES):
         own, values = weights_at(weights, len(y), i), simd.load_within(y, i, _LANES)
         gaps, misses = values - mean, values - simd.load_within(found, i, _LANES)
@@ -52,10 +54,10 @@ def squares_of(y: Any, predictions: np.ndarray, sample_weight: Any) -> Squares:
     values, weights = read_value_rows(y, len(found))[0], given_weights(sample_weight, len(found))
     if found.shape != values.shape:
         raise ValueError(f"y has {values.shape[1]} targets, but the model has {found.shape[1]}.")
-    sums = np.empty((found.shape[1], 4))
+    sums, heaviest = np.empty((found.shape[1], 4)), weights.argmax() if len(weights) else 0
     for k, out in enumerate(sums):
         goals, guesses = (frozen(np.ascontiguousarray(own[:, k], float)) for own in (values, found))
-        _add_squares(goals, guesses, weights, out)
+        _add_squares(goals, guesses, weights, goals[heaviest], out)
     if not np.isfinite(sums[:, 3]).all() and not np.isfinite(found).all():
         raise ValueError("The predictions contain NaN or infinity.")
     return Squares(*sums.T)

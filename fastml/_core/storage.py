@@ -109,7 +109,8 @@ class Stored:
         fitting = _PIECE_BYTES // (self.shape[1] * self.dtype.itemsize) // 32 * 32
         parts = [values] if is_whole else values
         self.is_mapped = is_large(8 * self.size) and any(map(_lies_in_a_file, parts))
-        self.is_by_columns = not is_whole or self._lines is not None
+        self.has_lines = self._lines is not None
+        self.is_by_columns = not is_whole or self.has_lines
         self.piece = max(fitting, 32 if is_whole else _FEWEST_FROM_COLUMNS)
 
     def __len__(self) -> int:

@@ -28,7 +28,7 @@ class Laplacian(NamedTuple):
 
 
 class SingleRbf(NamedTuple):
-    """The same in float32, which is about SINGLE_ERROR out."""
+    """`Rbf` in float32, which is about SINGLE_ERROR out."""
 
     rate: float
     metric: SingleSquares = SingleSquares()

@@ -253,6 +253,7 @@ def _scan_row(rows: np.ndarray, i: int, index: BruteIndex, found: Nearest) -> No
 
 @_scan_row.register
 def _scan_sparse_row(rows: Csr, i: int, index: BruteIndex, found: Nearest) -> None:
+    """Sparse rows come one at a time, so `i` is 0."""
     scan(index.metric, rows, index.rows, 0, index.rows.shape[0], found)
 
 

@@ -37,6 +37,10 @@ class Scatter(NamedTuple):
         return Scatter(float(total), origin + shift, matrix, dtype)
 
 
+def already_checked(sizes: np.ndarray) -> None:
+    """The `check` of rows whose values are judged elsewhere."""
+
+
 class Data(NamedTuple):
     """Rows, whose values are yet to be seen by `check`."""
 

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, entry, entry_range, make_csr, take_columns, to_scipy
+from .._core.rows import Csr, Rows, entry, entry_range, from_scipy, take_columns, to_scipy
 from .._core.threads import checkpoint
 from .products import NoOrigin, add_row
 
@@ -94,7 +94,7 @@ def duality_gap(penalty: Penalty, weights: np.ndarray, forces: np.ndarray, squar
     return simd.maximum(gap, 0.0)
 
 
-def solve_roughly(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def scaled_cholesky(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the inverse sizes and the Cholesky factor of a matrix that may be singular."""
     scales = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
     scaled = matrix * scales
@@ -110,7 +110,7 @@ def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.
     own, old, lines = penalty.of(live), weights[live], matrix.take(live, axis=0)
     local = lines.take(live, axis=1)
     local.flat[:: len(live) + 1] += own.l2
-    if not len(live) or (factor := solve_roughly(local)) is None:
+    if not len(live) or (factor := scaled_cholesky(local)) is None:
         return 0.0
     scales, net = factor[0], forces[live] - own.l2 * old - own.l1 * np.sign(old)
     step = scales * lapack.dpotrs(factor[1], scales * net)[0]
@@ -158,7 +158,7 @@ def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None
         return frozen(np.ascontiguousarray(own.T))
     own = to_scipy(rows) if picks is None else to_scipy(rows)[picks]
     turned = (own if len(features) == rows.shape[1] else own[:, features]).T.tocsr()
-    return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
+    return from_scipy(turned)
 
 
 @kernel

@@ -5,18 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .factor import Data
+from .factor import Data, already_checked
 from .moments import NO_TARGETS
 from .turned import EQUAL
 
 
-def _unchecked(sizes: np.ndarray) -> None:
-    """A part's values are judged with all the others."""
-
-
 def data_of(rows: Any, weights: np.ndarray, targets: Any = None) -> Data:
     """Return one part's `Data`."""
-    return Data(rows, weights, 1, _unchecked, NO_TARGETS if targets is None else targets)
+    return Data(rows, weights, 1, already_checked, NO_TARGETS if targets is None else targets)
 
 
 def _of_part(part: Any) -> Data:

@@ -9,11 +9,13 @@ from .._core.blocks import merge_blocks, split
 from .._core.jit import generic, kernel
 from .._core.memory import frozen
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
+from .._core.storage import Lines, Stored
 from .spread import Spread
 
 # The lines of a block's sums, which are taken about its first value in each column.
 _ORIGIN, _WEIGHT, _SUM, _SQUARES, _LOW, _HIGH, _N_STORED, _MISSING = range(8)
 _LANES, _STRIP = 8, 32
+_PLACES = np.arange(_LANES)
 
 
 @generic
@@ -58,6 +60,35 @@ def _add_sparse(rows: Csr, first: int, stop: int, weights: np.ndarray, out: np.n
 
 
 @kernel
+def _add_lines(rows: Lines, n_rows: int, weights: np.ndarray, out: np.ndarray) -> None:
+    """Like `_add_rows`, with rows in the lanes."""
+    for j in range(len(rows.values)):
+        line = rows.values[j, rows.first : rows.first + n_rows]
+        for i in range(0 if out[_WEIGHT, j] else n_rows):
+            if line[i] == line[i] and (not len(weights) or weights[i] > 0):
+                out[_ORIGIN, j] = line[i]
+                break
+        origin, total = out[_ORIGIN, j], simd.broadcast(0.0, _LANES)
+        sums, squares, low, high = total, total, total + out[_LOW, j], total + out[_HIGH, j]
+        for i in range(0, n_rows, _LANES):
+            values = simd.convert(simd.load_within(line, i, _LANES), np.float64)
+            if i + _LANES > n_rows:
+                values = simd.where(simd.load(_PLACES, 0, _LANES) < n_rows - i, values, np.nan)
+            low, high = simd.minimum(values, low), simd.maximum(values, high)
+            shares = simd.filled_like(values, 1.0)
+            if len(weights):
+                shares = simd.load_within(weights, i, _LANES)
+            shares = simd.where(values != values, 0.0, shares)
+            gaps = simd.where(shares > 0.0, values - origin, 0.0)
+            total, sums = total + shares, simd.fma(gaps, shares, sums)
+            squares = simd.fma(gaps * shares, gaps, squares)
+        out[_WEIGHT, j] += simd.lane_sum(total)
+        out[_SUM, j] += simd.lane_sum(sums)
+        out[_SQUARES, j] += simd.lane_sum(squares)
+        out[_LOW, j], out[_HIGH, j] = simd.lane_min(low), simd.lane_max(high)
+
+
+@kernel
 def _add_rows(rows: Rows, weights: np.ndarray, out: np.ndarray) -> None:
     for first in range(0, rows.shape[0], _STRIP):
         _add(rows, first, simd.minimum(first + _STRIP, rows.shape[0]), weights, out)
@@ -85,8 +116,12 @@ def _of_block(rows: Rows, weights: np.ndarray, part: slice, cost: float) -> Surv
     width, is_sparse = rows.shape[1], isinstance(rows, Csr)
     out = np.zeros((8, width + _LANES), order="F" if is_sparse else "C")
     out[_LOW], out[_HIGH] = np.inf, -np.inf
-    for step, own in windows(rows, part, cost):
-        _add_rows(own, weights[step], out)
+    if isinstance(rows, Stored) and rows.is_by_columns:
+        for step, lines in rows.lines(part, cost):
+            _add_lines(lines, step.stop - step.start, weights[step], out)
+    else:
+        for step, own in windows(rows, part, cost):
+            _add_rows(own, weights[step], out)
     origins, totals, sums, squares, lows, highs, n_stored, missing = out[:, :width]
     is_there = totals > 0
     with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.memory import require_memory
-from .._core.rows import Rows, as_dense
+from .._core.rows import Csr, Rows, as_dense
 from .._core.threads import checkpoint
 from .factor import Data
 from .products import combine_rows, linear_scores
@@ -34,9 +34,10 @@ class Centred:
     def operator(self) -> Any:
         return LinearOperator(self._rows.shape, self.times, self.combined, dtype=np.float64)
 
-    def _columns(self, part: slice) -> np.ndarray:
+    def _columns(self, part: slice, dtype: Any = np.float64) -> np.ndarray:
         checkpoint()
-        block = self._rows[:, part] - self._mean[part]
+        own = self._rows[:, part]
+        block = np.subtract(own, self._mean[part], np.empty(own.shape, dtype))
         if (self._roots != 1).any():
             block *= self._roots[:, None]
         return block
@@ -44,22 +45,22 @@ class Centred:
     def _parts(self, cost: float) -> list[slice]:
         return split(self._rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
 
-    def among_rows(self) -> np.ndarray:
-        """Return the matrix times its transpose. The rows must be dense."""
+    def among_rows(self, dtype: Any = np.float64) -> np.ndarray:
+        """Return the matrix times its transpose, summed in `dtype`. The rows must be dense."""
         n_rows, width = self._rows.shape
         require_memory(48 * n_rows**2, "The products of the rows", "Pass fewer rows.")
 
         def work(group: slice) -> np.ndarray:
             total = 0
             for start in range(group.start, group.stop, _BLOCK_COLUMNS):
-                block = self._columns(slice(start, min(start + _BLOCK_COLUMNS, group.stop)))
+                block = self._columns(slice(start, min(start + _BLOCK_COLUMNS, group.stop)), dtype)
                 total += block @ block.T
             return np.asarray(total)
 
         groups = split(
             width, n_rows * (1 + 0.015 * n_rows), at_least=max(n_rows // 2, width // 16, 1)
         )
-        return sum_blocks(work, groups, self._n_jobs)
+        return sum_blocks(work, groups, self._n_jobs).astype(float, copy=False)
 
     def mixed(self, factors: np.ndarray) -> np.ndarray:
         """Return `factors` times the matrix. The rows must be dense."""
@@ -98,6 +99,13 @@ class Columns(NamedTuple):
             mean, squares = 0 * mean, squares + total * mean**2
         roots = np.sqrt(data.weights) if len(data.weights) else np.ones(rows.shape[0])
         return Columns(Centred(rows, roots, mean[:width], data.n_jobs), roots, mean, squares)
+
+    def suit_single(self, rows: Rows) -> bool:
+        """Tell whether products are worth summing in float32, which has the range for them."""
+        is_single = not isinstance(rows, Csr) and rows.dtype == np.float32
+        return (
+            is_single and rows.size > 100_000 and 1e-20 < self.squares[: rows.shape[1]].sum() < 1e30
+        )
 
     def goals(self, data: Data) -> np.ndarray:
         """Return the targets, centred and weighted as the rows are."""

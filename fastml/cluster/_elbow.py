@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.inputs import read_matrix
 from .._core.parameters import check_flag, check_integer, refuse
-from .._core.rows import Csr, to_scipy
+from .._core.rows import as_public
 from .._core.targets import read_weights
 from .._distance.metrics import Euclidean
 from .._distance.silhouettes import silhouettes
@@ -122,7 +122,7 @@ def elbow(
     rows = read_matrix(X).rows
     if tried[-1] > rows.shape[0]:
         raise refuse("ks", tried, f"at most the number of rows, {rows.shape[0]}")
-    X = to_scipy(rows) if isinstance(rows, Csr) else rows
+    X = as_public(rows)
     inertias, widths = np.empty(len(tried)), np.full(len(tried), np.nan)
     for place, count in enumerate(tried):
         model = KMeans(count, **{"n_init": 3, **parameters}).fit(X, sample_weight=sample_weight)

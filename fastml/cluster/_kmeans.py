@@ -21,7 +21,7 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, as_dense, to_scipy
+from .._core.rows import Csr, as_dense, as_public
 from .._core.schema import Schema
 from .._core.sharding.reading import Sharded
 from .._core.sharding.scoring import scores_of
@@ -176,13 +176,7 @@ class KMeans(
     def _given_centres(self, X: Any, rows: Any, random: Any) -> np.ndarray:
         k, given = int(self.n_clusters), self.init
         if callable(given):
-            X = (
-                to_scipy(rows)
-                if isinstance(rows, Csr)
-                else rows
-                if isinstance(rows, np.ndarray)
-                else X
-            )
+            X = as_public(rows) if isinstance(rows, Csr | np.ndarray) else X
             given = given(X, k, random_state=random)
         centres = as_dense(read_matrix(given, "init", 1).rows)
         if centres.shape != (k, rows.shape[1]):

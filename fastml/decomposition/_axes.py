@@ -15,6 +15,7 @@ from .._linalg.factor import Data, Scatter, factorise, root_of, truncated
 from .._linalg.moments import is_narrow
 from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
+from ._lanczos import greatest_few
 
 _CLEAR = {np.float32: 1e-5, np.float64: 1e-9}
 # Above this size, a few axes are quicker found by iteration.
@@ -53,7 +54,7 @@ def _leading(
     """Return the wanted eigenvalues, their vectors and the sum of the rest, if they are sure."""
     size, total = len(matrix), matrix.trace()
     subset = (size - wanted, size - 1) if isinstance(wanted, int) and 8 * wanted < size else None
-    values, vectors = eigh(
+    values, vectors = (subset and greatest_few(matrix, int(wanted))) or eigh(
         matrix.T, subset_by_index=subset, driver="evr" if subset else "evd", check_finite=False
     )
     values, count = values[::-1].copy(), count_wanted(wanted, values[::-1], total)
@@ -103,8 +104,20 @@ def _tall(data: Data, wanted: float) -> Axes:
     return _from_root(root[:n_rows], wanted, Seen(n_rows, scatter.mean, root, True))
 
 
+def _wide_in_single(columns: Columns, count: int, rank: int) -> Axes | None:
+    """Find the axes' span from products in float32, and the axes within it in float64."""
+    found = _leading(columns.matrix.among_rows(np.float32), count, rank, np.float32)
+    if found is None or min(found[0][-1], found[2]) < 1e-3 * found[0][0]:
+        return None
+    vectors, values, _ = svd(columns.matrix.mixed(found[1]).T, full_matrices=False)
+    return Axes(values**2, vectors.T, columns.squares.sum() - values @ values, columns.mean)
+
+
 def _wide(data: Data, columns: Columns, wanted: float) -> Axes:
     n_rows, mean = data.rows.shape[0], columns.mean
+    is_single = isinstance(wanted, int) and 25 * wanted < n_rows and columns.suit_single(data.rows)
+    if is_single and (axes := _wide_in_single(columns, int(wanted), n_rows - 1)):
+        return axes
     found = None
     if not isinstance(data.rows, Csr) and columns.squares.any():
         found = _leading(columns.matrix.among_rows(), wanted, n_rows - 1, np.float64)

@@ -15,7 +15,7 @@ from .._core.rows import dense_only, take_columns
 from .._core.sharding.answering import row_wise
 from .._core.staging.shortcuts import shortcut_transform
 from .._core.storage import Stored
-from .._linalg.factor import Data
+from .._linalg.factor import Data, already_checked
 from .._linalg.sharded import ShardedData
 from .._linalg.turned import EQUAL
 from .._trees.ranking import rank_values
@@ -90,7 +90,7 @@ class CorrelationFilter(SelectorMixin, Estimator):
         if check_choice("method", self.method, ("pearson", "spearman")) == "spearman":
             rows, schema, _ = self._read_training(X)
             ranks = _mean_ranks(dense_only(rows, "CorrelationFilter"), self.n_jobs)
-            return Data(ranks, EQUAL, self.n_jobs, lambda _: None), schema
+            return Data(ranks, EQUAL, self.n_jobs, already_checked), schema
         if is_collection(X):
             parts = self._read_sharded(X, None, None, scans=False, streams=True)
             return ShardedData.of(dense_only(parts, "CorrelationFilter")), parts.schema

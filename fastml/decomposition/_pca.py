@@ -8,21 +8,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._core.arrays import is_collection, narrowed
 from .._core.blas import serial_blas
-from .._core.blocks import map_blocks, split
 from .._core.estimator import Estimator, whole_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import check_choice, check_flag, check_integer, check_real, refuse
-from .._core.rows import Csr, Rows, as_dense, row_window
 from .._core.sharding.answering import row_wise
 from .._core.sharding.scoring import mean_score
 from .._core.staging.shortcuts import shortcut_transform
-from .._linalg.factor import Data
-from .._linalg.moments import is_narrow, row_powers
-from .._linalg.products import linear_scores
+from .._linalg.factor import Data, already_checked
 from .._linalg.scoring import SCORES, linear_model, score
 from .._linalg.sharded import ShardedData
 from .._linalg.turned import EQUAL
 from ._axes import Axes, Seen, axes_of, principal_axes, with_chunk
+from ._plane import weighted_squares
 from ._plans import whitening
 
 _SOLVERS = "auto", "full", "covariance_eigh", "arpack", "randomized"
@@ -186,7 +183,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             rows, seen = self._read_query(X), Seen(*self._seen)
         wanted = self._wanted(rows.shape[0] + (seen.n_rows if seen else 0), rows.shape[1])
         with serial_blas():
-            seen = with_chunk(seen, Data(rows, EQUAL, self.n_jobs, lambda _: None))
+            seen = with_chunk(seen, Data(rows, EQUAL, self.n_jobs, already_checked))
             attributes = self._describe(axes_of(seen, wanted, rows.dtype), seen.n_rows, rows.dtype)
         return self._become_fitted(schema, **attributes) if schema else self._update(**attributes)
 
@@ -197,15 +194,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Return the components and the mean as they are now, as float64."""
         vectors = np.asarray(self.components_, float)
         return vectors, np.full(vectors.shape[1], self.mean_, float)
-
-    def _project(
-        self, rows: Rows, scales: Any = None, dtype: Any = np.float64, check: Any = None
-    ) -> np.ndarray:
-        vectors, mean = self._frame()
-        model = linear_model(
-            rows, vectors if scales is None else vectors * scales, np.zeros(len(vectors)), mean
-        )
-        return score(model, rows, SCORES, self.n_jobs, dtype, check)
 
     def _deviations(self) -> np.ndarray:
         return np.sqrt(self.explained_variance_, dtype=float)[:, None]
@@ -223,7 +211,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         rows, check = self._read_for_products(X)
         dtype = np.promote_types(rows.dtype, self.components_.dtype)
-        return self._project(rows, whitening(self), dtype, check)
+        (vectors, mean), scales = self._frame(), whitening(self)
+        weights = vectors if scales is None else vectors * scales
+        model = linear_model(rows, weights, np.zeros(len(vectors)), mean)
+        return score(model, rows, SCORES, self.n_jobs, dtype, check)
 
     @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -250,29 +241,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             model, rows, SCORES, self.n_jobs, np.promote_types(rows.dtype, self.components_.dtype)
         )
 
-    def _errors(self, rows: Rows, places: np.ndarray) -> np.ndarray:
-        vectors, mean = self._frame()
-        if isinstance(rows, Csr) and not is_narrow(rows):
-            along = linear_scores(rows, mean[None], np.zeros(1), self.n_jobs)[:, 0]
-            lengths = row_powers(rows, 0.0, self.n_jobs)[1] - 2 * along + (mean**2).sum()
-            return np.maximum(lengths - (places**2).sum(axis=1), 0)
-
-        def work(part: slice) -> np.ndarray:
-            gaps = as_dense(row_window(rows, part)) - mean
-            gaps -= places[part] @ vectors
-            return np.einsum("ij,ij->i", gaps, gaps)
-
-        blocks = split(
-            len(places), len(mean) * (2 + 0.03 * len(vectors)), at_most=2**16 // len(mean) + 16
-        )
-        with serial_blas():
-            return np.concatenate(map_blocks(work, blocks, self.n_jobs))
+    def _squares(self, X: Any, weights: np.ndarray, rest_weight: float) -> np.ndarray:
+        rows, (vectors, mean) = self._read_query(X), self._frame()
+        return weighted_squares(rows, mean, vectors, weights, rest_weight, self.n_jobs)
 
     @row_wise
     def reconstruction_error(self, X: Any) -> np.ndarray:
         """Return each row's squared distance from the components' plane. Outliers have most."""
-        rows = self._read_query(X)
-        return self._errors(rows, self._project(rows))
+        self._check_fitted()
+        return self._squares(X, np.zeros(len(self.components_)), 1)
 
     def _variances(self) -> tuple[np.ndarray, int]:
         """Return the variances of a model that has a density, and how many axes are noise."""
@@ -286,12 +263,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @row_wise
     def score_samples(self, X: Any) -> np.ndarray:
         """Return each row's log-density under probabilistic PCA (Tipping and Bishop, 1999)."""
-        rows, (variances, n_others) = self._read_query(X), self._variances()
-        places, noise = self._project(rows), self.noise_variance_
-        totals = np.einsum("ij,ij,j->i", places, places, 1 / variances)
-        totals += np.log(2 * np.pi * variances).sum()
-        if n_others:
-            totals += self._errors(rows, places) / noise + n_others * np.log(2 * np.pi * noise)
+        variances, n_others = self._variances()
+        noise = self.noise_variance_ if n_others else 1
+        totals = self._squares(X, 1 / variances, bool(n_others) / noise)
+        totals += np.log(2 * np.pi * variances).sum() + n_others * np.log(2 * np.pi * noise)
         return totals / -2
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -7,7 +7,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, take, to_scipy, typical_row
+from .._core.rows import Rows, as_public, take
 from .._linalg.factor import Data, Scatter
 from .._linalg.moments import moments
 
@@ -47,7 +47,7 @@ class Scorer:
         self, model: Any, rows: Rows, y: np.ndarray, weights: np.ndarray, test: np.ndarray
     ) -> None:
         self._score, own = check_scoring(model, model.scoring), take(rows, test)
-        self._data = to_scipy(own) if isinstance(own, Csr) else own, y[test]
+        self._data = as_public(own), y[test]
         self._options = {"sample_weight": weights[test]} if len(weights) else {}
 
     def __call__(self, fitted: Any) -> float:
@@ -78,7 +78,7 @@ class Sums(NamedTuple):
 def shared_sums(data: Data, folds: list[Fold]) -> tuple[Sums, list[tuple[Sums, Sums]]]:
     """Return the sums of all rows, and of each fold's parts. k folds take one pass, not k."""
     rows, weights, targets, n_rows = data.rows, data.weights, data.targets, len(data.targets)
-    origin = np.append(typical_row(rows, weights), typical_row(targets, weights)) * data.is_centred
+    origin = data.typical() * data.is_centred
 
     def sums(picks: np.ndarray) -> np.ndarray:
         return moments(rows, weights, origin, data.n_jobs, picks=picks, targets=targets)

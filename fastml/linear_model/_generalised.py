@@ -25,11 +25,11 @@ from .._core.sharding.scoring import summed_deviance
 from .._core.solving import solve_all
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import given_weights, read_value_column, read_weights
-from .._linalg.factor import Data
+from .._linalg.factor import Data, already_checked
 from .._linear import LinearRegressor
 from ._inference import generalised_summary
 from ._least_squares import least_squares
-from ._logistic import weights_of
+from ._likelihood import weights_of
 from ._smooth import Smooth, Solution
 from ._summary import Summary
 from ._tweedie import Tweedie, TweedieLikelihood
@@ -176,7 +176,7 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
         rule, (rows, schema, _) = self._check_parameters(), self._read_training(X)
         rule.check(goals := read_value_column(y, rows.shape[0]))
         weights = given_weights(sample_weight, len(goals))
-        data = Data(rows, weights, self.n_jobs, lambda _: None, goals[:, None], self.fit_intercept)
+        data = Data(rows, weights, self.n_jobs, already_checked, goals[:, None], self.fit_intercept)
         whole = Progress.of_fit(self, None, X, y, sample_weight)
         fixed = column_attributes(schema) | {"_family": tuple(rule)}
         with serial_blas():

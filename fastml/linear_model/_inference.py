@@ -14,7 +14,7 @@ from .._core.blocks import split, sum_blocks
 from .._core.parameters import check_choice, check_fraction
 from .._core.rows import Rows, as_dense, row_window
 from .._core.targets import read_weights
-from .._linalg.factor import Data, factorise
+from .._linalg.factor import Data, already_checked, factorise
 from .._linalg.products import linear_scores
 from ._summary import Summary
 
@@ -38,7 +38,7 @@ class _Design:
         self.total, width = float(weights.sum()), rows.shape[1]
         if self.total <= width + self._has_intercept:
             raise ValueError("summary needs more rows than coefficients. Weights count as rows.")
-        data = Data(rows, weights, model.n_jobs, lambda _: None, is_centred=self._has_intercept)
+        data = Data(rows, weights, model.n_jobs, already_checked, is_centred=self._has_intercept)
         factor = factorise(data, data.scatter(), 0.0, 1e-12)
         self.names = list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(width)]))
         if len(factor.root) < width:

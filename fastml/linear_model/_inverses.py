@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._linalg.factor import factorise
-from .._linalg.proximal import solve_roughly
+from .._linalg.proximal import scaled_cholesky
 from ._likelihood import Likelihood
 
 Inverse = Callable[[np.ndarray], np.ndarray]
@@ -19,13 +19,13 @@ def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
 
 def is_clear(matrix: np.ndarray, least: float) -> bool:
     """Tell whether each column is at least such a share of its size from those before it."""
-    factor = solve_roughly(matrix) if np.isfinite(matrix).all() else None
+    factor = scaled_cholesky(matrix) if np.isfinite(matrix).all() else None
     return factor is not None and factor[1].diagonal().min() > least
 
 
 def inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
     matrix = matrix + np.diag(ridges)
-    while (factor := solve_roughly(matrix)) is None:
+    while (factor := scaled_cholesky(matrix)) is None:
         if not np.isfinite(matrix).all():
             raise ValueError("The objective overflows. Scale X, or lower C.")
         matrix.flat[:: len(matrix) + 1] *= 1.001

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from sklearn.exceptions import ConvergenceWarning
 
 from .._core.rows import as_sparse, to_scipy
-from .._linalg.factor import Data, factorise
+from .._linalg.factor import Data, already_checked, factorise
 from .._linalg.moments import NO_TARGETS
 from .._linalg.wide import Columns
 
@@ -31,7 +31,7 @@ def _change_of_units(data: Data, sizes: np.ndarray, ridge: float) -> Any:
     if not len(full := full[(-sizes[full]).argsort()[:_MOST_FULL_COLUMNS]]):
         return sparse.diags_array(scales, format="csr")
     own = data._replace(
-        rows=as_sparse(rows[:, full].toarray()), targets=NO_TARGETS, check=lambda _: None
+        rows=as_sparse(rows[:, full].toarray()), targets=NO_TARGETS, check=already_checked
     )
     block, scales[full] = sparse.coo_array(factorise(own, own.scatter(), ridge).inverse), 0
     whitening = sparse.csr_array(

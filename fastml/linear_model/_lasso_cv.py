@@ -152,7 +152,7 @@ class LassoCV(Regression):
         if is_matrix:
             read_value_column(data.targets, len(data.targets))
         folds = read_folds(self.cv, X, data.targets[:, 0], len(data.targets), groups)
-        total, errors, hard = data.weights.sum() or len(data.targets), [], []
+        total, errors, hard = data.weight(), [], []
         with serial_blas(), bar("LassoCV", self.verbose, len(folds)) as count_step:
 
             def admit(found: tuple[np.ndarray, list[Solution]]) -> None:

@@ -20,7 +20,7 @@ from .._linalg.wide import Columns
 from ._net_solvers import GAP_SHARE, OnScatter, Screened, Solution
 
 # The gap that is allowed on a path, as a share of `tol` times the targets' squares.
-_GAP_SHARE = 0.1
+_PATH_GAP_SHARE = 0.1
 _SWEEPS, _MOST_TRIES = 3, 40
 
 
@@ -66,7 +66,11 @@ def tall_path(
     """Return a row of weights for each alpha, and the solutions that may have had trouble."""
     width, line, strengths = len(scatter.mean) - 1, scatter.matrix[-1], alphas * scatter.total
     matrix, out, hard = frozen(scatter.matrix[:-1, :-1].copy()), np.zeros((len(alphas), width)), []
-    penalty, allowed, k = Penalty.even(width, 0, 0, is_positive), _GAP_SHARE * tol * line[-1], 0
+    penalty, allowed, k = (
+        Penalty.even(width, 0, 0, is_positive),
+        _PATH_GAP_SHARE * tol * line[-1],
+        0,
+    )
     while k < len(alphas):
         # A few at a time on wide scatters, for the sake of Ctrl-C.
         stop = min(k + 1 + 10**7 // width**2, len(alphas))
@@ -86,7 +90,7 @@ def wide_path(
     width, total = data.rows.shape[1], data.weights.sum()
     penalty = Penalty.even(width, 0, 0, is_positive)
     solver = Screened(
-        data, columns, 0, penalty, np.zeros(width), tol * _GAP_SHARE / GAP_SHARE, max_iter
+        data, columns, 0, penalty, np.zeros(width), tol * _PATH_GAP_SHARE / GAP_SHARE, max_iter
     )
     for alpha in alphas.tolist():
         solver.restart(penalty._replace(l1=np.full(width, alpha * total)))

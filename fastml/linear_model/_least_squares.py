@@ -96,26 +96,51 @@ def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
     return Fit(weights, factor.scatter.mean, len(factor.root), singular)
 
 
-def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
-    """Solve through the products of the rows, or if those are ill conditioned, on a copy of X."""
-    matrix, roots, goals = columns.matrix, columns.roots, columns.goals(data)
-    products, rank = matrix.among_rows(), int(np.count_nonzero(roots)) - data.is_centred
+def _factor_among_rows(
+    products: np.ndarray, roots: np.ndarray, is_centred: bool, ridge: float
+) -> tuple[np.ndarray, float]:
+    """Return the Cholesky factor of the products plus the ridge, and 1 over their condition."""
     # Centring and weights of 0 leave directions that nothing lies along.
     filler, unit = products.trace() / len(roots), roots / np.linalg.norm(roots)
-    filled = products + filler * data.is_centred * unit[:, None] * unit
+    filled = np.outer(filler * is_centred * unit, unit)
+    filled += products
     filled.flat[:: len(roots) + 1] += ridge + filler * (roots == 0)
-    size = np.abs(filled).sum(axis=0).max()
-    upper, has_failed = lapack.dpotrf(filled.T, overwrite_a=True)
-    if not has_failed and lapack.dpocon(upper, size)[0] > 1e-8:
-        weights, singular = (
-            matrix.mixed(cho_solve((upper, False), goals, check_finite=False).T).T,
-            None,
-        )
-        if not ridge:
-            singular = np.sqrt(np.maximum(np.linalg.eigvalsh(products)[::-1], 0))
-            singular[rank:] = 0
-        return Fit(weights, columns.mean, rank, singular)
-    return _on_a_copy(data, columns, ridge)
+    size = lapack.dlange("1", filled.T)
+    upper, has_failed = lapack.dpotrf(filled.T, overwrite_a=True, clean=False)
+    return upper, 0.0 if has_failed else lapack.dpocon(upper, size)[0]
+
+
+def _wide_in_single(data: Data, columns: Columns, ridge: float) -> np.ndarray | None:
+    """Return weights from products in float32, if refining them in float64 soon settles."""
+    matrix, goals = columns.matrix, columns.goals(data)[:, 0]
+    products = matrix.among_rows(np.float32)
+    upper, clearness = _factor_among_rows(products, columns.roots, data.is_centred, ridge)
+    weights, factors, left = np.zeros(data.rows.shape[1]), np.zeros(len(goals)), goals
+    for _ in range(_MOST_REFINEMENTS if clearness > 1e-6 else 0):
+        more = cho_solve((upper, False), left, check_finite=False)
+        weights, factors = weights + (step := matrix.combined(more)), factors + more
+        if np.abs(step).max() <= 10 * _GOALS[4] * np.abs(weights).max():
+            return weights[:, None]
+        left = goals - ridge * factors - matrix.times(weights)
+    return None
+
+
+def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
+    """Solve through the products of the rows, or if those are ill conditioned, on a copy of X."""
+    matrix, roots = columns.matrix, columns.roots
+    rank, singular = int(np.count_nonzero(roots)) - data.is_centred, None
+    is_single = ridge and data.targets.shape[1] == 1 and columns.suit_single(data.rows)
+    if is_single and (weights := _wide_in_single(data, columns, ridge)) is not None:
+        return Fit(weights, columns.mean, rank)
+    products = matrix.among_rows()
+    upper, clearness = _factor_among_rows(products, roots, data.is_centred, ridge)
+    if not clearness > 1e-8:
+        return _on_a_copy(data, columns, ridge)
+    if not ridge:
+        singular = np.sqrt(np.maximum(np.linalg.eigvalsh(products)[::-1], 0))
+        singular[rank:] = 0
+    factors = cho_solve((upper, False), columns.goals(data), check_finite=False)
+    return Fit(matrix.mixed(factors.T).T, columns.mean, rank, singular)
 
 
 def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:

@@ -185,13 +185,13 @@ class Likelihood:
     ) -> None:  # fmt: skip
         self.n_classes, self.has_intercept, self.n_jobs = n_classes, has_intercept, n_jobs
         self.shape = 1 if n_classes == 2 else n_classes, rows.shape[1] + 1
-        # Only a turned block can take sparse rows less an origin.
-        self._is_turned = is_narrow(rows) if isinstance(rows, Csr) else n_classes > 2
+        is_sparse = isinstance(rows, Csr)
         if origin is None:
-            is_shifted = has_intercept and (self._is_turned or not isinstance(rows, Csr))
+            is_shifted = has_intercept and (not is_sparse or is_narrow(rows))
             origin = typical_row(rows, weights) if is_shifted else np.zeros(rows.shape[1])
         self.origin = origin
-        self._is_turned &= not isinstance(rows, Csr) or bool(origin.any())
+        # Only a turned block can take sparse rows less an origin.
+        self._is_turned = bool(origin.any()) if is_sparse else n_classes > 2
         self.cost = scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
         self._hold(rows, codes, weights)
 
@@ -349,3 +349,13 @@ class Likelihood:
         size = k * width
         blocks = split(len(self.codes), size * (1 + 0.02 * size), at_most=2**17 // size + size)
         return sum_blocks(work, blocks, self.n_jobs).reshape(k, width, k, width)
+
+
+def weights_of(
+    parameters: np.ndarray, likelihood: Likelihood, kept: Any, width: int
+) -> dict[str, Any]:
+    """Return the `coef_` and `intercept_` of parameters for the `kept` columns."""
+    coef = np.zeros((len(parameters), width), likelihood.rows.dtype)
+    coef[:, kept] = parameters[:, :-1]
+    intercept = parameters[:, -1] - coef[:, kept] @ likelihood.origin
+    return {"coef_": coef, "intercept_": intercept - intercept.mean() * (len(coef) > 1)}

@@ -29,7 +29,7 @@ from .._core.staging.shortcuts import shortcut
 from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
 from ._inference import logistic_summary
-from ._likelihood import Likelihood
+from ._likelihood import Likelihood, weights_of
 from ._sharded import ShardedLikelihood
 from ._smooth import Smooth, Solution
 from ._sparsifying import Sparsifying
@@ -37,16 +37,6 @@ from ._summary import Summary
 
 _SOLVERS = "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"
 _MOST_SHARDED_WEIGHTS = 2500
-
-
-def weights_of(
-    parameters: np.ndarray, likelihood: Likelihood, kept: Any, width: int
-) -> dict[str, Any]:
-    """Return the `coef_` and `intercept_` of parameters for the `kept` columns."""
-    coef = np.zeros((len(parameters), width), likelihood.rows.dtype)
-    coef[:, kept] = parameters[:, :-1]
-    intercept = parameters[:, -1] - coef[:, kept] @ likelihood.origin
-    return {"coef_": coef, "intercept_": intercept - intercept.mean() * (len(coef) > 1)}
 
 
 def solver_of(likelihood: Likelihood, l1: float, *terms: Any) -> Any:

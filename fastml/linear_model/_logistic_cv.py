@@ -22,8 +22,8 @@ from .._core.solving import finish, warn_of_trouble
 from .._core.targets import given_weights
 from .._linalg.moments import is_narrow
 from ._folds import Fold, Scorer, read_folds
-from ._likelihood import Likelihood
-from ._logistic import LogisticRegression, solver_of, weights_of
+from ._likelihood import Likelihood, weights_of
+from ._logistic import LogisticRegression, solver_of
 from ._smooth import Solution
 
 _UNSET = "warn"

@@ -19,7 +19,7 @@ from .._core.sharding.answering import row_wise
 from .._core.solving import solve_all
 from .._core.staging.shortcuts import shortcut
 from .._linalg.scoring import BEST, LOG_SHARES, SHARES, score
-from ._logistic import weights_of
+from ._likelihood import weights_of
 from ._ordered import OrderedLikelihood
 from ._ranks import cumulative
 from ._smooth import Smooth, Solution

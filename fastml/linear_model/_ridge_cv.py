@@ -204,7 +204,9 @@ class RidgeCV(Regression):
                 self._describe(data, Schema(width), coef, mean, n_targets > 1) for coef in coefs
             )
             return np.array([score(shell._update(**own)) for own in fits])
-        goals, shares = data.targets[test], weights_in(test, data.weights, len(data.targets))[test]
+        # A row that is listed twice has both its shares.
+        shares = weights_in(test, data.weights, len(data.targets))[test] / np.bincount(test)[test]
+        goals = data.targets[test]
         if sums[1]:
             errors = np.transpose(
                 [sums[1].mean_squares(coefs[:, t], mean, t) for t in range(n_targets)]

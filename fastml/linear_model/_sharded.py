@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.sharding.reading import Part, Sharded
 from .._core.sharding.shards import add_pairs
-from .._linalg.factor import Data
+from .._linalg.factor import Data, already_checked
 from .._linalg.moments import NO_TARGETS, is_narrow
 from .._linalg.sharded import ShardedData
 from .._linalg.spread import Spread
@@ -53,7 +53,7 @@ class ShardedLikelihood(Likelihood):
 
     def bent_data(self, parameters: np.ndarray) -> Data:
         rows = self.rows.derive(Likelihood.bent_data, parameters)
-        return ShardedData(rows, EQUAL, 1, lambda _: None, NO_TARGETS, self.has_intercept)
+        return ShardedData(rows, EQUAL, 1, already_checked, NO_TARGETS, self.has_intercept)
 
     def bent_spread(self, parameters: np.ndarray) -> Spread:
         return self.rows.shards.reduce(Likelihood.bent_spread, Spread.merged, parameters)

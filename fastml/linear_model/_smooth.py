@@ -20,7 +20,7 @@ from ._likelihood import Likelihood
 from ._sharded import ShardedLikelihood
 
 _ALWAYS_IN_HESSIAN, MOST_IN_HESSIAN = 400, 700
-# Renewals after which it is tried all the same.
+# Renewals after which the whole Hessian is used, however few the rows.
 _PATIENCE = 8
 _ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
 # From this width, a curvature is worth summing in float32.

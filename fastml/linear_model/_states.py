@@ -2,7 +2,6 @@
 
 from .._core.inspection import State
 from .._linalg.hyperplanes import check_classifier, check_regressor
-from ._mixed_state import check_mixed
 from ._plans import GENERALISED, PLANS, REGRESSORS
 
 
@@ -20,7 +19,20 @@ def _check_ordinal(state: State) -> None:
     state.numbers("ranks_", str(count))
 
 
+def _check_mixed(state: State) -> None:
+    width = len(state.floats("coef_", "d"))
+    state.labels("groups_", "groups")
+    state.set_size("fixed", width + 1)
+    state.set_size("random", len(state.indices("random_columns_", "_", width)) + 1)
+    state.doubles("random_effects_", "groups random")
+    state.doubles("random_covariance_", "random random")
+    state.doubles("fixed_covariance_", "fixed fixed")
+    state.doubles("standard_errors_", "fixed")
+    for name in ("intercept_", "noise_variance_", "log_likelihood_"):
+        state.numbers(name, "")
+
+
 CHECKS = {name: check_regressor if name in REGRESSORS else check_classifier for name in PLANS}
 CHECKS |= dict.fromkeys(GENERALISED, _check_generalised)
 CHECKS["OrdinalLogisticRegression"] = _check_ordinal
-CHECKS["MixedLinearRegression"] = check_mixed
+CHECKS["MixedLinearRegression"] = _check_mixed

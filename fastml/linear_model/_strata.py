@@ -67,6 +67,7 @@ def stratify(
 def _whiten(
     tables: np.ndarray, axes: np.ndarray, sizes: np.ndarray, scratch: np.ndarray, out: np.ndarray
 ) -> float:
+    """For each group: lay out [R @ axes, C], find the root by rotations, and substitute forward."""
     q, total = len(sizes), 0.0
     root, line = scratch[:q], scratch[q]
     for g in range(len(tables)):

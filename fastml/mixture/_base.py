@@ -112,6 +112,8 @@ class Mixture(CallbackSupportMixin, DensityMixin, Estimator):
                     with whole.subtask("run", self.max_iter).running() as progress:
                         run = climb(step, start, before, limits, progress, describe, count_step)
                     best = run if best is None or run.bound > best.bound else best
+                    if progress.should_stop:
+                        break
                 assert best is not None
                 whole.snapshot = (attributes := describe(best)).copy
         if self.max_iter and not (best.has_converged or best.was_stopped):

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import as_numbers
 from .._core.parameters import check_choice, check_real, refuse
 from .._core.schema import Schema
 from ._belief import Belief, fitted_belief
@@ -93,12 +92,6 @@ class BayesianGaussianMixture(NormalMixture):
         if not above < check_real(name, value) < np.inf:
             raise refuse(name, value, f"finite and above {above}")
         return float(value)
-
-    def _array(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        array = np.array(as_numbers(getattr(self, name), name), float)
-        if array.shape != shape or not np.isfinite(array).all():
-            raise refuse(name, getattr(self, name), f"finite numbers of shape {shape}")
-        return array
 
     def _covariance_prior(self, data: Gaussians) -> Any:
         kind = "tied" if self.covariance_type in KINDS[:2] else self.covariance_type

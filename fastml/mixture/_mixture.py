@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks
 from .._core.parameters import check_choice, refuse
@@ -100,10 +99,8 @@ class GaussianMixture(NormalMixture, Likeliest):
             {},
         )
         for name, shape in shapes.items():
-            if (value := getattr(self, f"{name}_init")) is not None:
-                given[name] = np.array(as_numbers(value, f"{name}_init"), float)
-                if given[name].shape != shape or not np.isfinite(given[name]).all():
-                    raise refuse(f"{name}_init", value, f"finite numbers of shape {shape}")
+            if getattr(self, f"{name}_init") is not None:
+                given[name] = self._array(f"{name}_init", shape)
         if "weights" in given and not (
             given["weights"].min() >= 0 and abs(given["weights"].sum() - 1) < 1e-6
         ):

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._core.arrays import is_collection, narrowed
+from .._core.arrays import as_numbers, is_collection, narrowed
 from .._core.blas import serial_blas
 from .._core.blocks import map_blocks
 from .._core.estimator import check_seed
 from .._core.inputs import Matrix, check_values, read_with_gaps
 from .._core.memory import frozen, require_memory
-from .._core.parameters import check_choice, check_integer, check_jobs, check_real
+from .._core.parameters import check_choice, check_integer, check_jobs, check_real, refuse
 from .._core.rows import dense_only
 from .._core.schema import Schema
 from .._core.storage import is_mapped
@@ -50,6 +50,12 @@ class NormalMixture(Mixture):
             )
         n_bytes = 100 * k * width * (width if kind in KINDS[:2] else 1)
         require_memory(n_bytes, "The covariances", "Use covariance_type='diag'.")
+
+    def _array(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        array = np.array(as_numbers(getattr(self, name), name), float)
+        if array.shape != shape or not np.isfinite(array).all():
+            raise refuse(name, getattr(self, name), f"finite numbers of shape {shape}")
+        return array
 
     def _read_sample(self, X: Any, sample_weight: Any) -> tuple[Any, Any, Any, bool]:
         """Return rows that may be `Sharded`, their columns and weights, and if any has gaps."""

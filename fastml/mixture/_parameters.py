@@ -40,6 +40,13 @@ def squared(kind: str, roots: np.ndarray) -> np.ndarray:
     return roots**2 if kind in KINDS[2:] else roots @ roots.swapaxes(-1, -2)
 
 
+def gap_squares(kind: str, gaps: np.ndarray) -> np.ndarray:
+    """Return what a gap in each component's mean adds to a covariance of its own."""
+    if kind in KINDS[:2]:
+        return gaps[:, None] * gaps[..., None]
+    return gaps**2 if kind == "diag" else (gaps**2).mean(axis=1)
+
+
 @kernel
 def _make_offsets(scales: np.ndarray, stride: int, weights: np.ndarray) -> None:
     """Turn weights into peak log-densities. Every `stride`-th scale is on a diagonal."""

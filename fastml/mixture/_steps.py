@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._em import Step
-from ._parameters import KINDS, Parameters, roots_of
+from ._parameters import KINDS, Parameters, gap_squares, roots_of
 
 
 def _with_covariances(parameters: Parameters, covariances: np.ndarray) -> Parameters:
@@ -16,12 +16,9 @@ def _with_covariances(parameters: Parameters, covariances: np.ndarray) -> Parame
 
 def _covariances_about(best: Parameters, means: np.ndarray) -> np.ndarray:
     """Return the covariances that are best for the statistics of `best`, given other means."""
-    gaps = best.means - means
-    if best.kind in KINDS[2:]:
-        return best.covariances + (gaps**2 if best.kind == "diag" else (gaps**2).mean(axis=1))
-    products = gaps[:, None] * gaps[..., None]
+    squares = gap_squares(best.kind, best.means - means)
     return best.covariances + (
-        products if best.kind == "full" else np.tensordot(best.weights, products, 1)
+        np.tensordot(best.weights, squares, 1) if best.kind == "tied" else squares
     )
 
 

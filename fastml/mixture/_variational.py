@@ -7,7 +7,7 @@ import numpy as np
 from ._belief import Belief
 from ._em import Step
 from ._gaussians import Gaussians, Statistics
-from ._parameters import KINDS, Parameters, roots_of
+from ._parameters import Parameters, gap_squares, roots_of
 
 # What an empty component weighs.
 _LEAST = 10 * np.finfo(float).eps
@@ -40,10 +40,7 @@ class Variational:
             concentration = 1 + counts, priors.concentration + later
         precisions, gaps = priors.mean_precision + counts, best.means - priors.mean
         pulls = priors.mean_precision / precisions
-        if best.kind in KINDS[:2]:
-            squares = gaps[:, None] * gaps[..., None]
-        else:
-            squares = gaps**2 if best.kind == "diag" else (gaps**2).mean(axis=1)
+        squares = gap_squares(best.kind, gaps)
         scatters = (counts * (best.covariances + (pulls * squares.T).T).T).T
         freedom: Any = priors.freedom + counts
         if best.kind == "tied":

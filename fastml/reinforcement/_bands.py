@@ -48,6 +48,7 @@ def _lay_out(
             for position in range(start, end):
                 column, chance = entry(rows, s, position)
                 move = np.intp(column) - s
+                # The slice's line for this move, or else the next free one.
                 is_other = simd.bits(simd.load(out.moves, head, _MOST_LINES) != move)
                 own = head + simd.lowest_bit(~is_other | 1 << line - head)
                 if own == line:
@@ -88,6 +89,7 @@ def _take_part(
     n_tasks, n_slices, lag, goal = len(relay) - 1, len(lines.spans), waves.lag, 0
     for sweep in range(sweeps[0], sweeps[1], waves.depth):
         depth = simd.minimum(sweeps[1] - sweep, waves.depth)
+        # Stage 0 sweeps each task's part, and stage 1 only the seam at its start.
         for stage in range(1 + (depth > 1)):
             n_done, goal = 0, goal + n_tasks
             for step in range(n_tasks):

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .._core.jit import kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, as_sparse, make_csr, to_scipy
+from .._core.rows import Csr, as_sparse, from_scipy, make_csr, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.products import linear_scores
 from ._bellman import Improver, Range, follow, relax
@@ -30,7 +30,7 @@ def _sources(process: Process) -> Csr:
     """Return for each state the rows that can lead to it."""
     turned = to_scipy(as_sparse(process.transitions)).T.tocsr()
     turned.eliminate_zeros()
-    return make_csr(turned.data, turned.indices, turned.indptr, turned.shape)
+    return from_scipy(turned)
 
 
 @kernel
@@ -200,7 +200,7 @@ def total_rewards(chain: Process) -> Found:
     is_finite = ~(gains | loses)
     kept = sparse.diags_array(1.0 * is_finite) @ to_scipy(as_sparse(chain.transitions))
     chain = chain._replace(
-        transitions=make_csr(kept.data, kept.indices, kept.indptr, kept.shape),
+        transitions=from_scipy(kept),
         rewards=frozen(chain.rewards * is_finite[:, None]),
         ends=chain.ends | ~is_finite[:, None],
     )

@@ -21,7 +21,7 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import bar
-from .._core.rows import Csr, make_csr, to_scipy
+from .._core.rows import Csr, from_scipy, make_csr, to_scipy
 from .._linalg.products import linear_scores
 from . import _layouts
 from ._arguments import read_policy, read_start, read_states
@@ -53,7 +53,7 @@ def _mixed_chain(process: Process, chances: np.ndarray) -> Process:
     mixer = sparse.csr_array((chances[is_taken], (states, picks)), (len(chances), chances.size))
     if isinstance(rows, Csr):
         mixed = mixer @ to_scipy(rows)
-        rows = make_csr(mixed.data, mixed.indices, mixed.indptr, mixed.shape)
+        rows = from_scipy(mixed)
     else:
         rows = frozen(mixer @ rows)
     rewards, ends = mixer @ process.rewards.reshape(-1, 1), (process.ends & is_taken).any(axis=1)

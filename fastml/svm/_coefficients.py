@@ -14,7 +14,11 @@ from ._smo import Solution
 
 
 def factors_of(duals: np.ndarray, counts: np.ndarray) -> Csr:
-    """Return `dual_coef_` with a row for each vector, and a column for each machine."""
+    """Return `dual_coef_` with a row for each vector, and a column for each machine.
+
+    Row r of `duals` is against class r if that is below the vector's own, and else against r + 1.
+    Machines are numbered as `combinations` lists the pairs.
+    """
     n_classes = len(duals) + 1
     vectors, others = duals.T.nonzero()
     own = np.arange(len(counts)).repeat(counts)[vectors]

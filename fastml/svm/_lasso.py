@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import vstack
 
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, make_csr, to_scipy
+from .._core.rows import Csr, Rows, from_scipy, to_scipy
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty, columns_of, minimise_on_columns
 from ._margins import Problem, Solution, Springs, respond
@@ -20,7 +20,7 @@ def _with_bias(columns: Rows, scale: float) -> Rows:
     if not isinstance(columns, Csr):
         return frozen(np.vstack([columns, bias]))
     both = vstack([to_scipy(columns), bias]).tocsr()
-    return make_csr(both.data, both.indices, both.indptr, both.shape)
+    return from_scipy(both)
 
 
 class Lasso:

@@ -85,3 +85,8 @@ def test_a_bad_value_cannot_hide_in_a_result(form, value, cause, n_classes):
     for call in calls:
         with general_route(), pytest.raises(ValueError, match=f"{cause}.* row 29999, column 1"):
             call(form(X))
+
+
+def test_a_target_without_weight_does_not_count():
+    y, found, weights = np.array([1e30, 1, 2, 6]), np.array([0, 1, 2, 5.0]), [0, 1, 1, 1]
+    assert_allclose(explained(squares_of(y, found, weights)), 1 - 1 / 14)

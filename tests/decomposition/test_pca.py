@@ -94,3 +94,23 @@ def test_sparse_components_beside_a_huge_column(size):
     found, expected = (PCA(3).fit(rows) for rows in (sp.csr_array(X), X))
     assert_allclose(found.explained_variance_, expected.explained_variance_, rtol=1e-5)
     assert_allclose(found.noise_variance_, expected.noise_variance_, rtol=1e-3)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("shape", "k"), [((31, 3), 1), ((33, 9), 7), ((257, 17), 6)])
+def test_errors_are_distances_from_the_plane(shape, k):
+    model = PCA(k).fit(X := data(*shape))
+    gaps, axes = X - X.mean(axis=0), model.components_
+    assert_allclose(model.reconstruction_error(X), ((gaps - gaps @ axes.T @ axes) ** 2).sum(axis=1))
+
+
+@pytest.mark.parametrize("head", [[90, 50, 30, 20], [90, 90, 90, 20], [3, 2, 1.02, 1.01]])
+@pytest.mark.parametrize(("width", "dtype"), [(320, "f8"), (500, "f4")])
+def test_a_few_axes_of_many_miss_no_repeated_variance(head, width, dtype):
+    random = np.random.default_rng(0)
+    left = np.linalg.qr((noise := random.normal(size=(330, 320))) - noise.mean(axis=0))[0]
+    right = np.linalg.qr(random.normal(size=(width, 320)))[0]
+    sizes = np.append(head, np.linspace(1, 0.5, 316))
+    model = PCA(4).fit((left * sizes @ right.T).astype(dtype))
+    assert_allclose(model.singular_values_, head, rtol=1e-5)
+    assert_allclose(model.components_ @ model.components_.T, np.eye(4), atol=1e-6)

@@ -382,3 +382,12 @@ def test_a_class_counts_even_if_its_whole_partition_has_no_weight():
     assert_same_model(found, expected)
     with pytest.raises(TypeError, match="y is a Dask collection"):
         found.score(X, cut(y))
+
+
+def test_sparse_partitions_share_an_origin_however_short():
+    random = np.random.default_rng(0)
+    dense = random.normal(3, size=(400, 70))
+    y = dense[:, 0] + random.normal(size=400) > 3
+    rows = cut(dense, (340, 60)).map_blocks(sp.csr_matrix)
+    model = linear_model.LogisticRegression(tol=1e-9)
+    assert_allclose(clone(model).fit(rows, y).coef_, model.fit(dense, y).coef_, atol=1e-5)

@@ -156,3 +156,10 @@ def test_a_class_may_be_missing_from_a_fold(ratio):
     X, y = load_iris(return_X_y=True)
     model = LogisticRegressionCV(Cs=[1], l1_ratios=[ratio], cv=KFold(3)).fit(X, y)
     assert_allclose(model.coef_, LogisticRegression(l1_ratio=ratio).fit(X, y).coef_, atol=0.01)
+
+
+def test_a_test_row_that_is_listed_twice_counts_twice():
+    X, y, _ = task(130, 9)
+    train, test = np.arange(90), np.r_[90:130, 90:100, 90:95]
+    expected = Ridge(3).fit(X[train], y[train]).score(X[test], y[test])
+    assert_allclose(RidgeCV([3], cv=[(train, test)]).fit(X, y).best_score_, expected)

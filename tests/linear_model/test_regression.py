@@ -173,3 +173,12 @@ def test_wide_data_beside_nanoseconds(model):
     # Beyond a million, the column's own weight costs nothing.
     mild, wild = (model.fit(np.c_[size * times, X], y).coef_[1:] for size in (1e6, 3e16))
     assert_allclose(wild, mild, atol=1e-9)
+
+
+@pytest.mark.parametrize(("size", "spread"), [(1, 1), (1, 1e4), (1e-25, 1), (1e20, 1)])
+def test_wide_float32_ridge_has_the_weights_of_float64(size, spread):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(150, 900)) * np.r_[spread, np.ones(899)] * size).astype("f4")
+    y = random.normal(size=150).astype("f4")
+    found, exact = (Ridge(size**2).fit(own, y).coef_ for own in (X, X.astype(float)))
+    assert_allclose(found, exact, rtol=0, atol=1e-6 * np.abs(exact).max())

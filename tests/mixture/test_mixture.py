@@ -121,3 +121,19 @@ def test_more_starts_are_no_worse_and_failures_are_said():
         GaussianMixture(reg_covar=0).fit(X * [1, 0])
     with pytest.raises(ValueError, match="Column 1 of X is all NaN"):
         GaussianMixture().fit(X * [1, np.nan])
+
+
+def test_a_callback_can_stop_the_runs():
+    class Stop:
+        def __init__(self):
+            self.n_runs = 0
+
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            self.n_runs += context.task_name == "run"
+            return context.task_name == "run"
+
+    GaussianMixture(2, n_init=3).set_callbacks(stop := Stop()).fit(blobs(200, 3)[0])
+    assert stop.n_runs == 1

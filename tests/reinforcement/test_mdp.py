@@ -274,3 +274,11 @@ def test_a_bound_that_is_not_reached_warns():
         assert (
             np.abs(found.values - 1e15 * exact_optimum(flat(P), R, 0.99)).max() <= found.error_bound
         )
+
+
+def test_repeated_entries_of_a_sparse_row_add_up():
+    states = np.arange(40)
+    successors = np.c_[(states + 1) % 40, (states + 1) % 40, states].ravel()
+    P = sp.csr_array((np.tile([0.25, 0.25, 0.5], 40), successors, np.arange(0, 121, 3)))
+    exact = np.linalg.solve(np.eye(40) - 0.9999 * P.toarray(), states == 0)
+    assert_allclose(MDP(P, 1.0 * (states == 0)[:, None], 0.9999).solve().values, exact, atol=1e-5)

@@ -27,6 +27,7 @@ def data(shape, name):
     random = np.random.default_rng(0)
     X = {
         "tall": lambda: random.normal(size=(500, 17)),
+        "taller": lambda: random.normal(size=(700, 30)),
         "wide": lambda: random.normal(size=(60, 131)),
         "wide and alike": lambda: random.normal(size=(90, 3)) @ random.random((3, 100)) + 1,
         "text": lambda: sp.random_array((400, 900), density=0.01, format="csr", rng=0),
@@ -36,7 +37,7 @@ def data(shape, name):
 
 
 @pytest.mark.parametrize(("name", "options"), MACHINES)
-@pytest.mark.parametrize("shape", ["tall", "wide", "wide and alike", "text"])
+@pytest.mark.parametrize("shape", ["tall", "taller", "wide", "wide and alike", "text"])
 def test_the_objective_is_as_low_as_liblinear_can_bring_it(name, options, shape):
     X, y, weights = data(shape, name)
     ours = getattr(svm, name)(random_state=0, **options).fit(X, y, weights)
@@ -119,3 +120,15 @@ def test_wide_unscaled_data_is_fitted_closely(model, store):
     X = random.normal(size=(60, 500)) * 10 ** random.uniform(-2, 5, 500)
     y = (X[:, 0] > 0) * 1
     assert_allclose(model.fit(store(X), y).predict(X), y, atol=1e-6)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shape", [(2, 1), (31, 3), (32, 8), (33, 9), (70, 20)])
+@pytest.mark.parametrize("most_products", [0, np.inf])
+def test_newtons_steps_end_on_the_ridge_solution(shape, most_products, monkeypatch):
+    monkeypatch.setattr("fastml.svm._small._MOST_PRODUCTS", most_products)
+    design = np.random.default_rng(0).normal(1, size=(shape[0], shape[1] + 1))
+    y, design[:, -1] = design[:, -1].copy(), 1
+    model = svm.LinearSVR(loss="squared_epsilon_insensitive").fit(design[:, :-1], y)
+    exact = np.linalg.solve(design.T @ design + np.eye(shape[1] + 1) / 2, design.T @ y)
+    assert_allclose(np.append(model.coef_, model.intercept_), exact, atol=1e-12)
