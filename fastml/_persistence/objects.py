@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import re
 from typing import Any
 
 from .. import FAMILIES
@@ -12,8 +13,10 @@ from .._core.staging.kinds import Saved, family_table, is_model, public_name
 _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "LeaveOneOut"),
-    *("LeavePOut", "LeaveOneGroupOut"),
+    *("LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut", "PredefinedSplit"),
 )
+# These hold another splitter's class, so they are saved as their own arguments.
+_REPEATED = {f"sklearn.model_selection.Repeated{name}" for name in ("KFold", "StratifiedKFold")}
 _BUNCH, _PIPELINE = "sklearn.utils.Bunch", "sklearn.pipeline.Pipeline"
 _COLUMNS = "sklearn.compose.ColumnTransformer"
 # scikit-learn's classes that only hold data, or our models.
@@ -25,6 +28,7 @@ _HOLDERS = {
     "sklearn.preprocessing.FunctionTransformer",
     "sklearn.preprocessing.LabelEncoder",
     *(f"sklearn.model_selection.{name}" for name in _SPLITTERS),
+    *_REPEATED,
 }
 _TREE = "fastml.tree.Tree"
 _RESULTS = _TREE, "fastml.patterns.Itemsets", "fastml.patterns.Rules"
@@ -41,7 +45,7 @@ def _check_of(name: str) -> Any:
 
 
 def _routed_methods(kind: type) -> list[str]:
-    return [own[4:-8] for own in dir(kind) if own.startswith("set_") and own.endswith("_request")]
+    return [found[1] for own in dir(kind) if (found := re.fullmatch(r"set_(\w+)_request", own))]
 
 
 def _route(model: Any, requests: dict[str, dict[str, Any]]) -> None:
@@ -60,6 +64,8 @@ def state_of(value: Any, path: str) -> tuple[str, dict[str, Any]]:
         return _MISSING, {}
     if name in _PANDAS:
         return name, {key.removesuffix("str"): getattr(value, key) for key in _PANDAS[name]}
+    if name in _REPEATED:
+        return name, dict(value.cvargs, n_repeats=value.n_repeats, random_state=value.random_state)
     if name in _HOLDERS:
         state = dict(value if name == _BUNCH else vars(value))
         # A folder of cached fits holds pickles, which a later `fit` would load.
@@ -121,7 +127,7 @@ def restored(name: str, state: dict[str, Any]) -> Any:
     check_state(name, state)
     family, _, own = name.rpartition(".")
     kind = getattr(importlib.import_module("fastml._trees.tree" if name == _TREE else family), own)
-    if name == _BUNCH:
+    if name == _BUNCH or name in _REPEATED:
         return kind(**state)
     if name not in _RESULTS:
         state = _defaults(kind) | state

@@ -31,6 +31,10 @@ _SPELT: dict[str, Callable[[str], Any]] = {
     "time": datetime.time.fromisoformat,
     "dtype": np.dtype,
 }
+# How each is made from a list of its arguments.
+_MADE: dict[str, Any] = {"slice": slice, "range": range, "timedelta": datetime.timedelta}
+_FORMS = {*_SPELT, *_COLLECTIONS, *_MADE, "same", "type", "array", "dict", "objects", "class"}
+_FORMS |= {"scalar", "generator", "sparse"}
 
 
 def _spelt(value: Any) -> dict[str, Any] | None:
@@ -170,8 +174,3 @@ class Decoder:
         if form in _MADE:
             return _MADE[form](*self._all(own))
         return self._met[own] if form == "same" else _TYPES[own]
-
-
-_MADE: dict[str, Any] = {"slice": slice, "range": range, "timedelta": datetime.timedelta}
-_FORMS = {*_SPELT, *_COLLECTIONS, *_MADE, "same", "type", "array", "dict", "objects", "class"}
-_FORMS |= {"scalar", "generator", "sparse"}

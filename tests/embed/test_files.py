@@ -21,7 +21,7 @@ import pandas as pd
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold
 from sklearn.pipeline import make_pipeline
 
 import fastml
@@ -103,6 +103,13 @@ def test_parameters_and_categories_of_many_types(tmp_path):
     assert again.fit(X, Y).mse_path_.shape[1] == 3
     model = svm.LinearSVC().fit(X, Y).sparsify()
     assert_alike(fastml.load(saved(model, tmp_path)).coef_, model.coef_)
+
+
+def test_splitters_keep_their_folds(tmp_path):
+    repeated = RepeatedKFold(n_splits=3, n_repeats=2, random_state=0)
+    for cv in (repeated, PredefinedSplit(np.arange(len(X)) % 3)):
+        again = fastml.load(saved(linear_model.LassoCV(cv=cv), tmp_path)).cv
+        np.testing.assert_equal(list(again.split(X)), list(cv.split(X)))
 
 
 def test_it_is_an_npz_archive_of_plain_arrays(tmp_path):
