@@ -32,27 +32,33 @@ def _admit(domain: Domain, rows: np.ndarray, space: Any, out: np.ndarray) -> int
     return 0
 
 
-def _normal(model: Any, wanted: int) -> Plan:
+def _normal(model: Any, ask: Ask, wanted: int) -> Plan:
     scorer = scorers.normal_scorer(model)
     width, cost = len(scorer.origin), 10 + 0.12 * scorer.means.size
     sources = model.theta_, model.var_, model.class_prior_
     return Plan(width, (basic.checked(width), scored(scorer, wanted, cost)), sources=sources)
 
 
-def _counts(model: Any, wanted: int) -> Plan:
+def _counts(model: Any, ask: Ask, wanted: int) -> Plan:
     weights, offsets = scorers.count_weights(model)
     width, stage = weights.shape[1], linear(weights, offsets, wanted)
-    sources = *unless_shared(model.feature_log_prob_, stage.model[0][2]), model.class_log_prior_
+    sources = (
+        *unless_shared(model.feature_log_prob_, stage.model.model.weights),
+        model.class_log_prior_,
+    )
     return Plan(width, (basic.checked(width), stage), sources=sources)
 
 
-def _presence(model: Any, wanted: int) -> Plan:
+def _presence(model: Any, ask: Ask, wanted: int) -> Plan:
     weights, offsets = scorers.presence_weights(model, 1)
     width, sources = weights.shape[1], (model.feature_log_prob_, model.class_log_prior_)
     if model.binarize is None:
         first = Stage(_admit, Domain(1.0, False), width, width, complaint="is not from 0 to 1")
     else:
-        first = basic.mapped(width, basic.ABOVE, check_real("binarize", model.binarize))
+        check_real("binarize", model.binarize)
+        # In the type that NumPy compares in: a float32 0.1 is not above a Python 0.1.
+        cut = np.zeros(1, ask.result_type()) + model.binarize
+        first = basic.mapped(width, basic.ABOVE, cut.item())
     steps = basic.checked(width), first, linear(weights, offsets, wanted)
     return Plan(width, steps, sources=sources)
 
@@ -65,14 +71,14 @@ def _coded(model: Any) -> Plan:
     return Plan(len(logs), steps, levels=levels, sources=sources)
 
 
-def _categories(model: Any, wanted: int) -> Plan:
+def _categories(model: Any, ask: Ask, wanted: int) -> Plan:
     plan, complaint = _coded(model), "holds a fraction or a negative number, which is no category"
     whole = Stage(_admit, Domain(np.inf, True), plan.width, plan.width, complaint=complaint)
     cost = 5 + plan.width * (1 + len(model.classes_) / 8)
     return plan.then(whole, scored(scorers.table_scorer(model), wanted, cost))
 
 
-def _mixed(model: Any, wanted: int) -> Plan:
+def _mixed(model: Any, ask: Ask, wanted: int) -> Plan:
     plan, scorer = _coded(model), scorers.mixed_scorer(model)
     sources = *plan.sources, model.theta_, model.var_, model.is_categorical_
     return plan.then(
@@ -80,12 +86,12 @@ def _mixed(model: Any, wanted: int) -> Plan:
     )
 
 
-def _answering(scores: Callable[[Any, int], Plan]) -> Callable[[Any, Ask], Plan]:
+def _answering(scores: Callable[[Any, Ask, int], Plan]) -> Callable[[Any, Ask], Plan]:
     def plan(model: Any, ask: Ask) -> Plan:
         only(ask, "predict", "predict_proba")
         if ask.method == "predict":
-            return scores(model, BEST).labelled(model.classes_)
-        return scores(model, SHARES)
+            return scores(model, ask, BEST).labelled(model.classes_)
+        return scores(model, ask, SHARES)
 
     return plan
 

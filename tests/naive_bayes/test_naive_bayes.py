@@ -131,3 +131,9 @@ def test_a_column_may_be_all_missing_in_the_first_chunk(kind):
     whole = pd.DataFrame({"s": [None, None, "a", "b"], "n": [1, 2] * 2})
     expected = kind().fit(whole, [0, 1] * 2).predict_joint_log_proba(whole)
     assert_allclose(model.predict_joint_log_proba(whole), expected)
+
+
+def test_a_float32_value_at_the_cut_is_absent_in_small_calls_too():
+    X = np.array([[0.1, 1], [1, 0.1]], np.float32)
+    model = BernoulliNB(binarize=0.1).fit(X, [0, 1])
+    assert_allclose(model.predict_proba(X), [[0.8, 0.2], [0.2, 0.8]])
