@@ -1,25 +1,20 @@
 """What the naive Bayes classifiers share: learning by chunks, and answering from a scorer."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._core.accuracy import Classifier
 from .._core.arrays import as_numbers, is_collection
-from .._core.blocks import in_steps
-from .._core.classes import codes_among, declared_classes
+from .._core.classes import declared_classes
 from .._core.estimator import Estimator
 from .._core.parameters import check_flag, refuse
 from .._core.rows import Rows
 from .._core.sharding.answering import row_wise
-from .._core.sharding.partitions import blaming
-from .._core.sharding.reading import LABELS, Part, Sharded
 from .._core.staging.shortcuts import shortcut
-from .._core.storage import block_rows, is_mapped
-from .._core.targets import given_weights, read_label_column
 from .._linalg.scoring import BEST, LOG_SHARES, SCORES, SHARES
+from ._chunks import Chunk
 from ._scorers import logarithm
 
 
@@ -29,74 +24,6 @@ def read_prior(name: str, prior: Any, n_classes: int) -> np.ndarray:
     if values.shape != (n_classes,) or not ((values >= 0).all() and 0 < values.sum() < np.inf):
         raise refuse(name, prior, f"{n_classes} probabilities, one for each class")
     return values
-
-
-class Batch(NamedTuple):
-    """What goes with some rows. Empty `weights` are 1 for each."""
-
-    codes: np.ndarray
-    weights: np.ndarray
-    n_classes: int
-    n_jobs: int | None
-
-
-def _of_part(part: Part, work: Any, n_classes: int, *arguments: Any) -> Any:
-    with blaming(part.number):
-        return work(part.rows, Batch(part.y, part.weights, n_classes, 1), *arguments)
-
-
-class Chunk:
-    """The classes, codes and weights of some rows. `earlier` is the model so far, or None."""
-
-    def __init__(self, y: Any, sample_weight: Any, classes: Any, earlier: Any) -> None:
-        self._given, self.earlier = (y, sample_weight, classes), earlier
-        self._totals: np.ndarray | None = None
-
-    def read(self, n_rows: int) -> None:
-        y, sample_weight, classes = self._given
-        self.classes, self.codes = read_label_column(y, n_rows)
-        self.weights = given_weights(sample_weight, n_rows)
-        if classes is not None:
-            self.classes, self.codes = classes, codes_among(self.classes, self.codes, classes)
-
-    def read_sharded(self, model: Any, X: Any, **manner: Any) -> Sharded:
-        """Like `read`, for a Dask collection, whose parts keep their own codes and weights."""
-        y, sample_weight, _ = self._given
-        parts = model._read_sharded(X, y, sample_weight, target=LABELS, streams=True, **manner)
-        self.classes, self._totals = parts.classes, parts.class_totals.astype(float)
-        return parts
-
-    def totals(self) -> np.ndarray:
-        """Return the weight of each class, with that of earlier chunks."""
-        if self._totals is not None:
-            return self._totals
-        weights = self.weights if len(self.weights) else None
-        own = np.bincount(self.codes, weights, len(self.classes)).astype(float)
-        return own + self.earlier.class_count_ if self.earlier else own
-
-    def total(
-        self, rows: Any, n_jobs: Any, work: Any, merge: Any, *arguments: Any, copies: bool = False
-    ) -> Any:
-        """Return the merge of `work(rows, batch, *arguments)` over all parts of the rows.
-
-        Work that `copies` its rows gets a memory map a block at a time.
-        """
-        n_classes = len(self.classes)
-        if isinstance(rows, Sharded):
-            return rows.shards.reduce(_of_part, merge, work, n_classes, *arguments)
-        if not (copies and is_mapped(rows)):
-            return work(rows, Batch(self.codes, self.weights, n_classes, n_jobs), *arguments)
-        return functools.reduce(
-            merge,
-            (
-                work(
-                    rows[step],
-                    Batch(self.codes[step], self.weights[step], n_classes, n_jobs),
-                    *arguments,
-                )
-                for step in in_steps(slice(0, len(rows)), 1, block_rows(rows.shape[1]) or 1)
-            ),
-        )
 
 
 class NaiveBayes(Classifier, Estimator):

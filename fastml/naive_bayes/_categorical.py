@@ -12,7 +12,7 @@ from .._core.schema import Schema
 from .._core.sparse import is_sparse
 from .._linalg.scoring import score
 from .._linalg.tables import count_categories
-from ._base import Batch, Chunk
+from ._chunks import Batch, Chunk
 from ._nominal import Nominal
 from ._scorers import table_scorer
 

@@ -14,7 +14,8 @@ from .._core.rows import Csr, Rows, entry, entry_range, row_width, stored_values
 from .._core.sharding.shards import add_pairs
 from .._linalg.products import NoOrigin, add_row, product_cost
 from .._linalg.scoring import linear_model, score
-from ._base import Batch, Chunk, Smoothed
+from ._base import Smoothed
+from ._chunks import Batch, Chunk
 from ._scorers import count_weights, presence_weights
 
 # Values that are made binary at one time.
@@ -52,7 +53,7 @@ class _Counting(Smoothed):
     ) -> np.ndarray:
         raise NotImplementedError
 
-    def _check_rows(self, rows: Rows, check: Any) -> None:
+    def _check_values(self, check: Any) -> None:
         """Raise for any values whose faults will not show in the counts."""
 
     def _count(self, rows: Rows, batch: Batch) -> tuple[np.ndarray, int]:
@@ -73,7 +74,7 @@ class _Counting(Smoothed):
 
     def _learn(self, X: Any, chunk: Chunk) -> Self:
         rows, schema, check = self._read_chunk(X, chunk)
-        self._check_rows(rows, check)
+        self._check_values(check)
         alphas, shape = self._alphas(rows.shape[1]), (len(chunk.classes), rows.shape[1])
         require_memory(40 * shape[0] * shape[1], "The counts", "Use fewer features.")
 
@@ -89,6 +90,7 @@ class _Counting(Smoothed):
         return self._keep_learnt(schema, chunk, **found)
 
     def _log_shares(self, counts: np.ndarray, alphas: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+        """Return log((counts + alphas) / wholes)."""
         out = np.empty(counts.shape)
 
         def work(part: slice) -> None:
@@ -192,7 +194,7 @@ class BernoulliNB(_Counting):
     ) -> None:
         self._keep(locals())
 
-    def _check_rows(self, rows: Rows, check: Any) -> None:
+    def _check_values(self, check: Any) -> None:
         check(_UNKNOWN)
         if self.binarize is not None:
             check_real("binarize", self.binarize)
@@ -220,7 +222,7 @@ class BernoulliNB(_Counting):
 
     def _answer(self, X: Any, wanted: int) -> np.ndarray:
         rows = self._read_query(X)
-        self._check_rows(rows, lambda _: None)
+        self._check_values(lambda _: None)
         model = linear_model(rows, *presence_weights(self, self.n_jobs))
 
         def work(part: slice) -> np.ndarray:

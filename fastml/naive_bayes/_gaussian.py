@@ -9,7 +9,8 @@ from .._core.parameters import check_real
 from .._core.rows import dense_only
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
-from ._base import Batch, Chunk, NaiveBayes, read_prior
+from ._base import NaiveBayes, read_prior
+from ._chunks import Batch, Chunk
 from ._scorers import normal_scorer
 
 _FLOOR = 1e-9

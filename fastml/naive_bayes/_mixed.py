@@ -12,7 +12,7 @@ from .._core.memory import frozen
 from .._core.rows import take_columns
 from .._linalg.scoring import score
 from .._linalg.spread import Spread, spread
-from ._base import Batch, Chunk
+from ._chunks import Batch, Chunk
 from ._gaussian import normal_attributes
 from ._nominal import Nominal
 from ._scorers import mixed_scorer

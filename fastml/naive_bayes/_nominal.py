@@ -14,12 +14,22 @@ from .._core.parameters import check_jobs
 from .._core.rows import dense_only
 from .._core.storage import is_mapped
 from .._linalg.tables import tally
-from ._base import Chunk, Smoothed
+from ._base import Smoothed
+from ._chunks import Chunk
 from ._scorers import logarithm
 
 
 def _all_levels(values: list[Any], counts: np.ndarray) -> np.ndarray:
     return np.fromiter(in_order([value for value in values if value is not None]), object)
+
+
+def _log_chances(smoothed: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return log(count / its column's total in its class). `starts` are those of the columns."""
+    sizes = np.diff(starts)
+    totals = np.add.reduceat(smoothed, starts[:-1][sizes > 0], axis=1).repeat(sizes[sizes > 0], 1)
+    # A class that never had a value gives all categories the same chance.
+    even = np.ones(smoothed.shape) / sizes.repeat(sizes)
+    return logarithm(np.divide(smoothed, totals, out=even, where=totals > 0))
 
 
 class Nominal(Smoothed):
@@ -84,20 +94,11 @@ class Nominal(Smoothed):
         table = chunk.total(rows, self.n_jobs, tally, np.add, starts)
         sizes, parts = np.diff(starts), list(starmap(slice, pairwise(starts.tolist())))
         counts = [table[:, part] for part in parts]
-        for own, earlier in zip(
-            counts, self.category_count_ if chunk.earlier else (), strict=False
-        ):
-            own[:, : earlier.shape[1]] += earlier
-        smoothed, is_nominal = table + alphas.repeat(sizes), sizes > 0
-        totals = np.add.reduceat(smoothed, starts[:-1][is_nominal], axis=1).repeat(
-            sizes[is_nominal], 1
-        )
-        # A class that never had a value gives all categories the same chance.
-        shares = np.divide(
-            smoothed, totals, out=np.ones(table.shape) / sizes.repeat(sizes), where=totals > 0
-        )
-        shares = logarithm(shares)
-        logs = [shares[:, part] for part in parts]
+        if chunk.earlier:
+            for own, earlier in zip(counts, self.category_count_, strict=False):
+                own[:, : earlier.shape[1]] += earlier
+        chances = _log_chances(table + alphas.repeat(sizes), starts)
+        logs = [chances[:, part] for part in parts]
         found = {"category_count_": counts, "feature_log_prob_": logs, "n_categories_": sizes}
         return found | self._priors(chunk.totals())
 
