@@ -10,10 +10,15 @@ from .._core.staging.lookup import NOWHERE, REFUSED, SAME, Outcome, Rule, is_num
 from .._core.staging.plan import Ask, Plan, UnsupportedError, only
 
 
+def kept_columns(model: Any) -> np.ndarray:
+    """Tell which columns the result has: those with something to fill in, or all."""
+    return (model.statistics_ == model.statistics_) | model.keep_empty_features
+
+
 def _plan(model: Any, ask: Ask) -> Plan:
     only(ask, "transform")
     fills, marker = model.statistics_, model.missing_values
-    kept = np.flatnonzero((fills == fills) | model.keep_empty_features).tolist()
+    kept = np.flatnonzero(kept_columns(model)).tolist()
     keeps_type = model.strategy in ("most_frequent", "constant") and ask.dtype.kind != "f"
     if ask.is_live and (keeps_type or fills.dtype == object or len(kept) < len(fills)):
         raise UnsupportedError("its result has another type, or comes with a warning")

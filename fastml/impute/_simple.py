@@ -9,30 +9,24 @@ import numpy as np
 from scipy import sparse
 
 from .._columnwise import Columnwise, as_given
-from .._core.categories import count_codes, distinct_values, in_order, is_missing
+from .._core.categories import is_missing
 from .._core.columns import as_table, column_title, input_names, split_columns, value_type
 from .._core.frames import is_frame
 from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.parameters import check_choice, check_flag, check_jobs, refuse
-from .._core.rows import Csr, Rows, as_dense, stored_values, to_scipy
+from .._core.rows import Csr, as_dense, stored_values, to_scipy
+from .._core.schema import Schema
 from .._core.sharding.answering import row_wise
 from .._core.sparse import is_sparse
 from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.rescaling import new_terms
 from .._linalg.turned import EQUAL
+from ._coded import Coded
+from ._plans import kept_columns
 from ._typical import by_column, median, mode, of_function
 
 _STRATEGIES = "mean", "median", "most_frequent", "constant"
-# A column's values, each row's place among them, and which of them are gaps.
-_Coded = tuple[list[Any], np.ndarray, np.ndarray]
-
-
-def _commonest(column: _Coded) -> Any:
-    values, codes, is_gap = column
-    counts = count_codes(codes, len(values)) * ~is_gap
-    tied = [values[k] for k in (counts == counts.max()).nonzero()[0].tolist()]
-    return in_order(tied)[0] if counts.any() else np.nan
 
 
 def _plain_type(column: Any) -> np.dtype:
@@ -41,8 +35,10 @@ def _plain_type(column: Any) -> np.dtype:
     return np.dtype(float) if dtype.kind == "O" and column.dtype.is_boolean() else dtype
 
 
-def _gaps_of(rows: Rows) -> Any:
-    if not isinstance(rows, Csr):
+def _gaps_of(data: Matrix | list[Coded]) -> Any:
+    if not isinstance(data, Matrix):
+        return np.transpose([column.gaps() for column in data])
+    if not isinstance(rows := data.rows, Csr):
         return np.isnan(as_dense(rows))
     gaps = to_scipy(rows._replace(data=np.isnan(rows.data))).copy()
     gaps.eliminate_zeros()
@@ -125,11 +121,8 @@ class SimpleImputer(Columnwise):
         if is_checked and dtype.kind in "iu" and self.statistics_.dtype.kind == "f":
             # Whole numbers stay so only if what fills their gaps is whole too.
             filling, limits = np.nan_to_num(self.statistics_), np.iinfo(dtype)
-            dtype = (
-                dtype
-                if (filling.clip(limits.min, limits.max).round() == filling).all()
-                else np.dtype(float)
-            )
+            if not (filling.clip(limits.min, limits.max).round() == filling).all():
+                dtype = np.dtype(float)
         is_fitted_to_objects = is_checked and self.statistics_.dtype == object
         return np.dtype(object) if is_fitted_to_objects else None if dtype.kind == "f" else dtype
 
@@ -147,18 +140,12 @@ class SimpleImputer(Columnwise):
         values = frozen(np.where(values == marker, np.nan, values))
         return matrix._replace(rows=rows._replace(data=values) if is_sparse(X) else values)
 
-    def _read_objects(self, X: Any, is_checked: bool) -> tuple[list[_Coded], Any]:
+    def _read_objects(self, X: Any, is_checked: bool) -> tuple[list[Coded], Schema]:
         check_jobs(self.n_jobs)
-        (columns, schema), marker, coded = split_columns(X), self.missing_values, []
+        (columns, schema), marker = split_columns(X), self.missing_values
         if is_checked:
             self._check_columns(schema)
-        for j, column in enumerate(columns):
-            values, codes = distinct_values(column, column_title(schema, j))
-            marks = (
-                is_missing(own) if is_missing(marker) else (own == marker) is True for own in values
-            )
-            coded.append((values, codes, np.fromiter(marks, bool, len(values))))
-        return coded, schema
+        return [Coded.of(c, column_title(schema, j), marker) for j, c in enumerate(columns)], schema
 
     def _constant(self, dtype: np.dtype) -> Any:
         if self.fill_value is None:
@@ -177,13 +164,11 @@ class SimpleImputer(Columnwise):
         data: Any
         if (dtype := self._exact_type(X, False)) is not None:
             data, schema = self._read_objects(X, False)
-            n_gaps = np.array([np.count_nonzero(is_gap[codes]) for _, codes, is_gap in data])
-            n_rows, found = (
-                len(data[0][1]),
-                np.empty(len(data), object if dtype.kind == "O" else float),
-            )
+            n_rows = len(data[0].codes)
+            n_gaps = np.array([np.count_nonzero(column.gaps()) for column in data])
+            found = np.empty(len(data), object if dtype.kind == "O" else float)
             if self.strategy != "constant":
-                found[:] = list(map(_commonest, data))
+                found[:] = [column.commonest() for column in data]
         else:
             data = self._read_numbers(X, False)
             (totals, found, _), (n_rows, _) = self._survey(data, EQUAL).spread, data.rows.shape
@@ -200,31 +185,20 @@ class SimpleImputer(Columnwise):
         self._become_fitted(schema, statistics_=found, _indicated=indicated)
         return data, dtype
 
-    def _is_kept(self) -> np.ndarray:
-        return (self.statistics_ == self.statistics_) | self.keep_empty_features
-
-    def _filled(self, X: Any, data: Any, dtype: Any) -> Any:
+    def _filled(self, X: Any, data: Matrix | list[Coded], dtype: Any) -> Any:
+        is_kept = kept_columns(self)
         if isinstance(data, Matrix):
             out = self._mapped(data, new_terms(data.schema.width, fill=self.statistics_))
         else:
-            out = np.empty((len(data[0][1]), len(data)), dtype, order="F")
-            for j, (values, codes, is_gap) in enumerate(data):
-                table = np.fromiter(values, object, len(values))
-                table[is_gap] = self.statistics_[j] if self._is_kept()[j] else 0
-                table[-1] = table[-1] if dtype.kind == "O" else 0
-                table.astype(dtype).take(codes, out=out[:, j], mode="wrap")
-        if not (is_kept := self._is_kept()).all():
+            out = np.empty((len(data[0].codes), len(data)), dtype, order="F")
+            for j, column in enumerate(data):
+                column.fill(self.statistics_[j] if is_kept[j] else 0, out[:, j])
+        if not is_kept.all():
             names = getattr(self, "feature_names_in_", np.arange(len(is_kept)))[~is_kept]
             warnings.warn(f"Skipping features without any observed values: {names}.", stacklevel=4)
             out = out[:, is_kept.nonzero()[0]]
         if self._indicated is not None:
-            is_numeric = isinstance(data, Matrix)
-            gaps = (
-                _gaps_of(data.rows)
-                if is_numeric
-                else np.transpose([own[codes] for _, codes, own in data])
-            )
-            out = (sparse if is_sparse(X) else np).hstack([out, gaps[:, self._indicated]])
+            out = (sparse if is_sparse(X) else np).hstack([out, _gaps_of(data)[:, self._indicated]])
         return as_given(out, X)
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -249,7 +223,7 @@ class SimpleImputer(Columnwise):
         self._check_fitted()
         if self._indicated is None:
             raise ValueError("inverse_transform needs add_indicator=True.")
-        table, kept = as_table(X), self._is_kept().nonzero()[0]
+        table, kept = as_table(X), kept_columns(self).nonzero()[0]
         if table.shape[1] != (width := len(kept) + len(self._indicated)):
             raise ValueError(f"X has {table.shape[1]} columns, but results have {width}.")
         dtype = (
@@ -266,7 +240,7 @@ class SimpleImputer(Columnwise):
         names = input_names(self, input_features)
         indicated = [] if self._indicated is None else names[self._indicated]
         return np.array(
-            [*names[self._is_kept()], *(f"missingindicator_{own}" for own in indicated)], object
+            [*names[kept_columns(self)], *(f"missingindicator_{own}" for own in indicated)], object
         )
 
     def __sklearn_tags__(self) -> Any:
