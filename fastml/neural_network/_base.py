@@ -21,10 +21,10 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Rows, take
+from .._core.rows import take
 from .._core.solving import finish, solve_all, warn_of_trouble
 from .._core.targets import given_weights
-from ._network import FUNCTIONS, LOGISTIC, SOFTMAX, Network, fitted_network
+from ._network import ACTIVATIONS, FUNCTIONS, LOGISTIC, SOFTMAX, Network, fitted_network
 from ._predictor import outputs
 from ._solvers import Epochs, Solution, by_lbfgs
 from ._training import Trainer
@@ -115,7 +115,7 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
     def _check_parameters(self) -> list[int]:
         """Return the sizes of the hidden layers."""
         given, sizes = vars(self), self.hidden_layer_sizes
-        check_choice("activation", self.activation, FUNCTIONS[:SOFTMAX])
+        check_choice("activation", self.activation, ACTIVATIONS)
         check_choice("solver", self.solver, ("adam", "sgd", "lbfgs"))
         check_choice(
             "learning_rate", given["learning_rate"], ("constant", "invscaling", "adaptive")
@@ -125,13 +125,10 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
         for name in ("momentum", "validation_fraction", "beta_1", "beta_2"):
             if check_fraction(name, given[name], positive=False) == 1 and name != "momentum":
                 raise refuse(name, given[name], "below 1")
-        for name, free in (
-            ("max_iter", None),
-            ("max_fun", None),
-            ("batch_size", "auto"),
-            ("n_iter_no_change", np.inf),
-        ):
-            if free is None or given[name] != free:
+        for name in ("max_iter", "max_fun"):
+            check_integer(name, given[name], 1)
+        for name, free in (("batch_size", "auto"), ("n_iter_no_change", np.inf)):
+            if given[name] != free:
                 check_integer(name, given[name], 1)
         for name in ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping"):
             check_flag(name, given[name])
@@ -171,10 +168,9 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
             raise ValueError("The validation set is too small. Raise validation_fraction.")
         return order[~choose_held_out(strata[order], n_held, random.randint(2**31 - 1))]
 
-    def _validator(
-        self, rows: Rows, goals: np.ndarray, weights: np.ndarray, held: np.ndarray
-    ) -> Callable[[Network], float]:
-        rows, goals, shares = take(rows, held), goals[held], weights[held] if len(weights) else None
+    def _validator(self, trainer: Trainer, held: np.ndarray) -> Callable[[Network], float]:
+        rows, goals = take(trainer.rows, held), trainer.goals[held]
+        shares = trainer.weights[held] if len(trainer.weights) else None
         return lambda network: self._rate(outputs(network, rows, self.n_jobs), goals, shares)
 
     def _generator(self, state: dict[str, Any]) -> np.random.RandomState:
@@ -197,13 +193,13 @@ class BaseNetwork(CallbackSupportMixin, Estimator):
         self, trainer: Trainer, order: np.ndarray, random: Any, earlier: dict[str, Any]
     ) -> Epochs:
         """Return the solver of `fit`, with rows held out if it stops early."""
-        (rows, goals, weights), network = trainer.data, trainer.network
+        goals, network = trainer.goals, trainer.network
         is_class = network.link == SOFTMAX or (network.link, network.sizes[-1]) == (LOGISTIC, 1)
         strata = goals[:, 0].astype(np.intp) if is_class else np.zeros(len(goals), np.intp)
         used = self._split(goals, order, strata, random, earlier.get("_optimiser_state", {}))
         validate = None
         if self.early_stopping:
-            validate = self._validator(rows, goals, weights, np.setdiff1d(order, used, True))
+            validate = self._validator(trainer, np.setdiff1d(order, used, True))
         return Epochs(self, trainer, used, self.max_iter, random, validate, earlier)
 
     def _learn(

@@ -21,10 +21,11 @@ def logistic(sums: simd.Vector) -> simd.Vector:
 
 @inline
 def _squash(activation: int, sums: simd.Vector) -> simd.Vector:
+    """Return the logistic function, or tanh(s) = 2 logistic(2 s) - 1."""
     if activation == LOGISTIC:
         # Smaller values would make subnormal products, which are slow.
         return logistic(simd.maximum(sums, -40.0))
-    # Near 0 the difference would cancel.
+    # Near 0 the difference would cancel, and tanh(s) is s - s**3 / 3.
     near = simd.fma(sums * sums, sums * (-1 / 3), sums)
     return simd.where(simd.absolute(sums) < 1e-3, near, logistic(sums + sums) * 2.0 - 1.0)
 
@@ -41,6 +42,7 @@ def _store_activated(activation: int, sums: simd.Vector, out: np.ndarray, i: int
 
 @inline
 def _times_slope(activation: int, errors: simd.Vector, outputs: simd.Vector) -> simd.Vector:
+    """Return errors * f'(s), where the activation f is known by its outputs f(s)."""
     if activation == RELU:
         return simd.where(outputs > 0.0, errors, 0.0)
     if activation == LOGISTIC:
@@ -108,7 +110,10 @@ def backward(
     network: Network, turned: Sheets, units: Sheets, errors: Sheets, at: int, count: int,
     tile: np.ndarray,
 ) -> None:  # fmt: skip
-    """Write the errors of the hidden units from those of the outputs, by the `turned` weights."""
+    """Write the errors of the hidden units from those of the outputs, by the `turned` weights.
+
+    errors[layer] = errors[layer + 1] @ weights[layer].T * f'(sums[layer])
+    """
     for layer in range(len(network.sizes) - 2, 0, -1):
         later, weights = sheet(errors, layer + 1)[at : at + count], sheet(turned, layer)
         outputs, out, lane = sheet(units, layer), sheet(errors, layer), 0

@@ -21,6 +21,8 @@ from .._core.memory import aligned_zeros, frozen, require_memory
 
 FUNCTIONS = "identity", "logistic", "tanh", "relu", "softmax", "exp"
 IDENTITY, LOGISTIC, TANH, RELU, SOFTMAX, EXP = range(len(FUNCTIONS))
+# Those that a hidden layer may have.
+ACTIVATIONS = FUNCTIONS[:SOFTMAX]
 # Rows are padded alike on every machine, to whole registers of either type.
 _PADDING = 16
 # No wider than a tile row, whose sums must stay in registers.
@@ -77,10 +79,8 @@ def sheet(typing: Any, sheets: Any, number: Any) -> tuple[Any, Any]:
         values, table = (context.make_array(kind)(context, builder, own) for kind, own in parts)
         line = builder.gep(table.data, [builder.mul(args[1], args[1].type(3))])
         start, height, width = (builder.load(cgutils.gep(builder, line, k)) for k in range(3))
-        out, size = (
-            context.make_array(matrix)(context, builder),
-            start.type(matrix.dtype.bitwidth // 8),
-        )
+        out = context.make_array(matrix)(context, builder)
+        size = start.type(matrix.dtype.bitwidth // 8)
         first, strides = builder.gep(values.data, [start]), (builder.mul(width, size), size)
         populate_array(out, first, (height, width), strides, size, None)
         return out._getvalue()

@@ -44,7 +44,14 @@ def descend(
     rule: Rule, rate: float, slopes: simd.Vector, at: int, weights: np.ndarray, means: np.ndarray,
     squares: np.ndarray,
 ) -> None:  # fmt: skip
-    """Move the weights from `at` on. Momentum keeps its velocities in `means`."""
+    """Move the weights from `at` on. Momentum keeps its velocities in `means`.
+
+    With g the slopes, b the decay, m the means and v the squares:
+
+        Adam      m = b m + (1 - b) g,  v = b2 v + (1 - b2) g**2,  w -= rate m / (sqrt(v) + epsilon)
+        momentum  m = b m - rate g,  w += m
+        Nesterov  m = b m - rate g,  w += b m - rate g
+    """
     # The square root of the least value that is kept.
     least = 1e-17 if weights.itemsize == 4 else 1e-150
     mean = simd.load(means, at, LANES) * rule.decay

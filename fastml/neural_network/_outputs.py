@@ -45,6 +45,13 @@ def apply_link(network: Network, count: int, block: np.ndarray) -> None:
 
 @inline
 def _loss(link: int, sums: simd.Vector, outputs: simd.Vector, goals: simd.Vector) -> simd.Vector:
+    """Return one output's loss, from its sum s, its value p and its goal y.
+
+    softmax   -y s, to which the caller adds log(sum(exp(s))) once for all outputs
+    identity  (p - y)**2 / 2
+    logistic  log(1 + exp(s)) - y s = max(s, 0) - log(max(p, 1 - p)) - y s
+    exp       y (log(y) - s) - y + p
+    """
     if link == SOFTMAX:
         return 0.0 - sums * goals
     if link not in (LOGISTIC, EXP):
@@ -65,6 +72,7 @@ def find_errors(
 ) -> float:  # fmt: skip
     """Write the weighted errors of the outputs in `blocks`, and return their weighted loss.
 
+    With each link's own loss, the error is weight * (output - goal).
     A softmax's `goals` are one column of class codes.
     """
     width, outputs, sums = network.sizes[len(network.sizes) - 1], blocks[0], blocks[1]

@@ -37,11 +37,8 @@ class Epochs:
         validate: Callable[[Network], float] | None, earlier: dict[str, Any],
     ) -> None:  # fmt: skip
         self._model, self._trainer, self._order = model, trainer, order
-        self._n_epochs, self._random, self._validate = (
-            n_epochs,
-            random if model.shuffle else None,
-            validate,
-        )
+        self._n_epochs, self._validate = n_epochs, validate
+        self._random = random if model.shuffle else None
         self._n_iter, self._has_converged, self._best = 0, False, trainer.network
         self._n_seen, self._losses = earlier.get("t_", 0), list(earlier.get("loss_curve_", []))
         self._scores = list(earlier.get("validation_scores_") or [])
@@ -122,7 +119,7 @@ def by_lbfgs(
     describe: Callable[[list[Solution]], dict[str, Any]],
 ) -> Solution:  # fmt: skip
     """Return the solution of SciPy's L-BFGS on the rows in `order`."""
-    total = trainer.data[2].sum() or len(order)
+    total = trainer.weights.sum() or len(order)
     network, marks = trainer.network, trainer.network.weights.blank()
     network.write([np.ones(())] * (2 * len(marks.shapes)), marks)
     live, attributes = marks.values.nonzero()[0], {"n_iter_": 0, "t_": 0, "loss_": np.inf}

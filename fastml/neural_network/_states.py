@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.inspection import State
-from ._network import FUNCTIONS
+from ._network import ACTIVATIONS
 
 
 def _check_optimiser(state: State) -> None:
@@ -23,7 +23,7 @@ def _check_layers(state: State) -> int:
     for k in coefs.values:
         size = coefs.floats(k, f"{size} _").shape[1]
         biases.require(len(biases.floats(k, str(size))), k, "not empty")
-    state.choice("activation", FUNCTIONS[:4])
+    state.choice("activation", ACTIVATIONS)
     if state.has("_optimiser_state"):
         _check_optimiser(state.within("_optimiser_state"))
     return size

@@ -60,6 +60,8 @@ class Bench(NamedTuple):
 
 
 class _Sweep(NamedTuple):
+    """Some rows of `order`: maybe the whole of their batch, or its last. `total` is its weight."""
+
     start: int
     size: int
     is_whole: bool
@@ -129,29 +131,33 @@ def _scatter_sparse(rows: Csr, picks: np.ndarray, errors: np.ndarray, out: np.nd
 def _update(
     network: Network, rule: Rule, bench: Bench, sweep: _Sweep, task: int, seat: int
 ) -> None:
+    """Find slopes = inputs.T @ errors + alpha * weights for a strip, and step if the batch ends.
+
+    Biases have no penalty. Slopes pass through `bench.gradient` only if they are summed over
+    several sweeps, come from `_scatter`, or are what the caller wants.
+    """
     layer, first, tile = bench.strips[task, 0], bench.strips[task, 1], bench.tiles[seat]
     shape, weights = network.weights.shapes[layer], network.weights.values
-    count, lane = simd.minimum(shape[1] - first, STRIP), 0
+    start, height, width = shape[0], shape[1], shape[2]
+    count, lane = simd.minimum(height - first, STRIP), 0
     inputs, errors = sheet(bench.units, layer), sheet(bench.errors, layer + 1)
     depth = sweep.size if len(inputs) else 0
     is_gathered = not (sweep.is_whole and depth) or rule.method == GATHER
     is_step = sweep.is_last and rule.method != GATHER
     norm = zero = simd.filled_like(simd.load(weights, 0, LANES), 0)
-    while lane < shape[2]:
+    while lane < width:
         n_lanes = (
-            multiply(inputs.T[first : first + count], errors, depth, lane, tile)
-            if depth
-            else shape[2]
+            multiply(inputs.T[first : first + count], errors, depth, lane, tile) if depth else width
         )
         for r in range(count):
-            alpha = rule.alpha if sweep.is_last and first + r + 1 < shape[1] else 0.0
+            alpha = rule.alpha if sweep.is_last and first + r + 1 < height else 0.0
             for j in range(0, n_lanes, LANES):
-                at = shape[0] + (first + r) * shape[2] + lane + j
+                at = start + (first + r) * width + lane + j
                 own, slopes = simd.load(weights, at, LANES), zero
                 if depth:
                     slopes = simd.load(tile, (r, j), LANES)
-                springs = own * alpha
-                norm, slopes = simd.fma(springs, own, norm), slopes + springs
+                penalties = own * alpha
+                norm, slopes = simd.fma(penalties, own, norm), slopes + penalties
                 if is_gathered:
                     slopes = slopes + simd.load(bench.gradient, at, LANES)
                     simd.store(bench.gradient, at, zero if is_step else slopes)
