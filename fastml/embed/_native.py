@@ -25,6 +25,8 @@ from numba.extending import (
 from .._core.staging.plan import METHODS
 
 _DIRECTORY = types.Array(types.int64, 2, "C", readonly=True)
+# The columns of the directory, which are the first fields of a `CFunction`.
+_ADDRESS, _CONTEXT, _N_FEATURES, _N_OUTPUTS, _SCRATCH_SIZE = range(5)
 _PREDICT, _PROBA, _TRANSFORM = map(METHODS.index, ("predict", "predict_proba", "transform"))
 
 
@@ -81,25 +83,27 @@ def _call(typing: Any, address: Any, context: Any, row: Any, scratch: Any, out: 
 def _scratch_size(directory: np.ndarray) -> int:
     size = 0
     for method in range(len(directory)):
-        size = max(size, directory[method, 2] + directory[method, 3] + directory[method, 4])
+        n_values = directory[method, _N_FEATURES] + directory[method, _N_OUTPUTS]
+        size = max(size, n_values + directory[method, _SCRATCH_SIZE])
     return size
 
 
 @register_jitable(forceinline=True)
 def _run(directory: np.ndarray, method: int, row: Any, scratch: np.ndarray) -> np.ndarray:
     """The scratch holds the row as float64, then the answer, and then what the stages need."""
-    n_features, stop = directory[method, 2], directory[method, 2] + directory[method, 3]
-    if not directory[method, 0]:
+    address, context = directory[method, _ADDRESS], directory[method, _CONTEXT]
+    n_features = directory[method, _N_FEATURES]
+    stop = n_features + directory[method, _N_OUTPUTS]
+    if not address:
         raise TypeError("The predictor does not have this method.")
     if len(row) != n_features:
         raise ValueError("The row does not have the predictor's number of features.")
-    if len(scratch) < stop + directory[method, 4]:
+    if len(scratch) < stop + directory[method, _SCRATCH_SIZE]:
         raise ValueError("The scratch is too small. Make it with fastml.embed.scratch(handle).")
     for j in range(n_features):
         scratch[j] = row[j]
     first = np.int64(scratch.ctypes.data)
-    places = first, first + 8 * stop, first + 8 * n_features
-    if _call(directory[method, 0], directory[method, 1], places[0], places[1], places[2]):
+    if _call(address, context, first, first + 8 * stop, first + 8 * n_features):
         raise ValueError("The row has NaN, infinity or a category that the model does not take.")
     return scratch[n_features:stop]
 

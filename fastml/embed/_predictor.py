@@ -48,7 +48,7 @@ def _refusal(program: Program, status: int) -> ValueError:
     return ValueError(f"Column {name!r} of what {model} is given {stage.complaint}.")
 
 
-def first_plan(model: Any) -> tuple[str, Plan]:
+def _first_plan(model: Any) -> tuple[str, Plan]:
     """Return a model's main method and its plan, or raise what stands in the way."""
     try:
         return "predict", plan_of(model, Ask("predict"))
@@ -86,7 +86,7 @@ class Predictor:
     """
 
     def __init__(self, model: Any) -> None:
-        self._model, (method, plan) = model, first_plan(model)
+        self._model, (method, plan) = model, _first_plan(model)
         self._plan, self._plans = plan, {(method, FLOAT64): plan}
         self._programs: dict[str, Program] = {}
         self._single_programs: dict[str, Program] = {}

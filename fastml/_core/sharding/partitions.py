@@ -28,6 +28,9 @@ class Raw(NamedTuple):
     y: Any = None
     weights: Any = None
 
+    def has_weight(self) -> bool:
+        return count_rows(self.X) > 0 and (self.weights is None or bool(np.any(self.weights)))
+
 
 @contextlib.contextmanager
 def blaming(number: int) -> Iterator[None]:
@@ -39,10 +42,15 @@ def blaming(number: int) -> Iterator[None]:
         raise kind(f"In partition {number}: {error}") from error
 
 
+def _is_shared(data: Any) -> bool:
+    """Tell whether y or the weights are None or one number, which serves every partition."""
+    return isinstance(data, numbers.Real | None)
+
+
 def _raw(number: int, *parts: Any) -> Raw:
     X, *others = (list(own) if isinstance(own, Iterator) else own for own in parts)
     for name, own in zip(_ARGUMENTS[1:], others, strict=True):
-        if not isinstance(own, numbers.Real | None) and count_rows(own) != count_rows(X):
+        if not _is_shared(own) and count_rows(own) != count_rows(X):
             raise ValueError(
                 f"Partition {number} has {count_rows(X)} rows of X, but {count_rows(own)} of "
                 f"{name}. Take both from one collection, or give them the same partitions."
@@ -51,7 +59,7 @@ def _raw(number: int, *parts: Any) -> Raw:
 
 
 def _rows_of(data: Any, picks: Any) -> Any:
-    if isinstance(data, numbers.Real | None):
+    if _is_shared(data):
         return data
     if hasattr(data, "iloc"):
         return data.iloc[picks]
@@ -95,7 +103,7 @@ def _references(collection: Any, graph: dict[Any, Any]) -> list[Any]:
 
 
 def _joined(*pieces: Any) -> Any:
-    if isinstance(pieces[0], numbers.Real | None):
+    if _is_shared(pieces[0]):
         return pieces[0]
     if hasattr(pieces[0], "iloc"):
         from dask.dataframe.dispatch import concat
@@ -116,7 +124,7 @@ def _matched(data: Any, name: str, X: Any, count: int, graph: dict[Any, Any]) ->
     """Return what stands for y, or the weights, in each partition of X."""
     from dask.task_spec import Task
 
-    if isinstance(data, numbers.Real | None):
+    if _is_shared(data):
         return [data] * count
     pieces = _references(data, graph) if is_collection(data) else None
     known = known_lengths(X), known_lengths(data) if pieces else None

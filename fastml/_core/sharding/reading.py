@@ -91,7 +91,7 @@ def _summarise(raw: Raw, manner: Manner) -> _Summary:
     if not n_rows:
         return _Summary(n_rows)
     with blaming(raw.number):
-        if not (raw.weights is None or np.any(raw.weights)):
+        if not raw.has_weight():
             # Its classes count all the same.
             return _Summary(
                 n_rows, targets=_summarise_targets(raw.y, manner, np.zeros(n_rows), n_rows)[0]
@@ -219,22 +219,23 @@ def read_sharded(raw: Shards, manner: Manner) -> Sharded:
         targets["target_shape"] = shapes.pop()
     if not manner.takes_gaps:
         check_scale(max(own.peak for own in found), "X")
-    dtype, categories = (
-        np.result_type(*{own.dtype for own in found}),
-        _common_categories(found, manner),
-    )
+    dtype = np.result_type(*{own.dtype for own in found})
+    categories = _common_categories(found, manner)
+    weights = np.array([own.weight for own in found], float)
     return Sharded(
-        raw.only(kept).derive(_prepare, manner, ends, dtype, targets.get("classes"), categories),
-        schema,
-        (int(ends[-1]), schema.width if schema else 0),
-        dtype,
-        sum(own.n_stored for own in found) / sum(own.n_rows for own in found),
-        any(own.is_sparse for own in found),
-        any(own.has_gaps for own in found),
-        kept,
-        weights := np.array([own.weight for own in found], float),
-        _middle(np.array([own.typical for own in found]), weights),
-        categories,
+        shards=raw.only(kept).derive(
+            _prepare, manner, ends, dtype, targets.get("classes"), categories
+        ),
+        schema=schema,
+        shape=(int(ends[-1]), schema.width if schema else 0),
+        dtype=dtype,
+        n_stored=sum(own.n_stored for own in found) / sum(own.n_rows for own in found),
+        is_sparse=any(own.is_sparse for own in found),
+        has_gaps=any(own.has_gaps for own in found),
+        numbers=kept,
+        weights=weights,
+        typical=_middle(np.array([own.typical for own in found]), weights),
+        categories=categories,
         **targets,
     )
 

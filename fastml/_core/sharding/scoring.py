@@ -9,12 +9,8 @@ from ..targets import read_weights
 from .partitions import Raw, blaming, count_rows, partitions
 
 
-def _has_weight(raw: Raw) -> bool:
-    return count_rows(raw.X) > 0 and (raw.weights is None or bool(np.any(raw.weights)))
-
-
 def _weighed_score(raw: Raw, model: Any) -> tuple[float, float] | None:
-    if not _has_weight(raw):
+    if not raw.has_weight():
         return None
     options = {} if raw.weights is None else {"sample_weight": raw.weights}
     with blaming(raw.number):
@@ -42,7 +38,7 @@ def mean_score(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
 
 def _squares(raw: Raw, model: Any) -> Squares | None:
     with blaming(raw.number):
-        return squares_of(raw.y, model.predict(raw.X), raw.weights) if _has_weight(raw) else None
+        return squares_of(raw.y, model.predict(raw.X), raw.weights) if raw.has_weight() else None
 
 
 def explained_share(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
@@ -52,7 +48,7 @@ def explained_share(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
 
 def _deviance(raw: Raw, model: Any, mean: float | None) -> Any:
     with blaming(raw.number):
-        return model._deviance(*raw[1:], mean) if _has_weight(raw) else np.zeros(3)
+        return model._deviance(*raw[1:], mean) if raw.has_weight() else np.zeros(3)
 
 
 def summed_deviance(model: Any, X: Any, y: Any, sample_weight: Any, mean: Any = None) -> Any:

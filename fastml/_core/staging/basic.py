@@ -17,6 +17,7 @@ _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 FINITE = float(np.finfo(np.float64).max)
 ABOVE, CLIP, EXP, SINGLE = range(4)
 OPERATIONS = np.add, np.multiply, np.divide
+_ADD, _TIMES, _OVER = range(len(OPERATIONS))
 
 
 class Limits(NamedTuple):
@@ -162,10 +163,11 @@ def rounded(width: int, dtype: Any) -> tuple[Stage, ...]:
 
 @inline
 def _compute(own: Arithmetic, rows: np.ndarray, space: Any, out: np.ndarray) -> int:
+    operation = own.operation
     for i in range(len(rows)):
         for j in range(rows.shape[1]):
             a, b = rows[i, j], own.operands[j]
-            out[i, j] = a + b if own.operation == 0 else a * b if own.operation == 1 else a / b
+            out[i, j] = a + b if operation == _ADD else a * b if operation == _TIMES else a / b
     return 0
 
 

@@ -17,7 +17,6 @@ _INPUT = -1
 # The values in all the buffers of a chunk of rows: what suits the cache, and the most.
 _CHUNK_VALUES, _MOST_VALUES = 2**14, 2**20
 _SPAN, _LONGEST_CHUNK = 32, 256
-_HEADER = 9
 
 
 class _Owner:
@@ -124,9 +123,10 @@ def link(plan: Plan, dtype: np.dtype = FLOAT64) -> Program:
     chunk = 1 if linker.has_sparse else min(chunk, _MOST_VALUES // n_values or 1)
     space_size = (linker.space_bytes + CACHE_LINE) // 8
     records = np.array(linker.records, np.int64)
+    # The fields of `Header` in `_program.pxd`, then a `Step` for each stage, then their words.
     header = [ROW_FUNCTION, plan.n_features, last.width, space_size + linker.n_values]
     header += [space_size, last.offset, len(records), chunk, plan.n_features * dtype.itemsize]
-    records[:, 1] += _HEADER + records.size
+    records[:, 1] += len(header) + records.size
     words = np.concatenate([header, records.ravel(), linker.contexts])
     return Program(
         owning(words, linker.stages), linker.stages, plan.result, plan.is_flat, plan.cost

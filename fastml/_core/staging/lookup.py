@@ -47,6 +47,7 @@ class Lookup(NamedTuple):
 
 @inline
 def _find(lookup: Lookup, rule: int, value: float) -> int:
+    """Return where a value's outcome is, by a bisection without branches."""
     at, other = lookup.starts[rule], lookup.starts[rule + 1] - 2
     count = other - at
     while count > 1:
