@@ -196,6 +196,11 @@ def from_sklearn(fitted: Any) -> Any:
     TypeError
         Naming a step or a setting that cannot be converted.
 
+    Notes
+    -----
+    scikit-learn reads times as counts of their column's unit, and does not record which. So a
+    model that was fitted on times takes those counts, `X.astype("int64")`, and refuses times.
+
     Examples
     --------
     >>> from sklearn.ensemble import ExtraTreesClassifier
