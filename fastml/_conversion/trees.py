@@ -86,10 +86,8 @@ def gradient_boosting_state(model: Any) -> dict[str, Any]:
 def _hist_tree(tree: Any, columns: np.ndarray, categories: dict[int, np.ndarray]) -> groves.Grove:
     nodes, width = tree.nodes, (max(map(len, categories.values()), default=0) + 9) // 8
     is_leaf, rules = nodes["is_leaf"] > 0, (nodes["missing_go_to_left"] == 0).astype(np.int32)
-    on_sets, features = (
-        np.flatnonzero(nodes["is_categorical"] & ~is_leaf),
-        columns[nodes["feature_idx"]],
-    )
+    on_sets = np.flatnonzero(nodes["is_categorical"] & ~is_leaf)
+    features = columns[nodes["feature_idx"]]
     # What is missing goes one way, and with it all that is unknown.
     goes_right = np.append([0, 0], rules[on_sets])[:, None].repeat(8 * width, 1).astype(np.uint8)
     goes_right[1, 0] = 1

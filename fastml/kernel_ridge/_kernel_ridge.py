@@ -210,10 +210,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Estimator):
         """
         data = self._read_training(X)
         form, rows = self._describe_kernel(data.schema.width), data.own_rows(self.n_jobs)
-        (goals, is_matrix), weights = (
-            read_value_rows(y, rows.shape[0]),
-            read_weights(sample_weight, rows.shape[0]),
-        )
+        goals, is_matrix = read_value_rows(y, rows.shape[0])
+        weights = read_weights(sample_weight, rows.shape[0])
         if (
             form["name"] == "precomputed"
             and len(dense_only(rows, "a precomputed kernel")) != rows.shape[1]

@@ -85,17 +85,17 @@ class _Factor:
         return upper.T
 
     def _fill(self, j: int, i: int) -> None:
+        """Write L[i, j] = left_over(i, j) @ inv(L[j, j])'."""
         np.matmul(
             self._left_over(i, j), self._inverses[j], self._strips[i][:, self._matrix.spans[j]]
         )
 
     def solve(self, sides: np.ndarray) -> np.ndarray:
+        """Substitute forward by L and back by L', with each column scaled into float32's range."""
         sides = sides * self._scales[:, None]
         sizes = np.maximum(np.abs(sides).max(axis=0), 1e-300)
-        out, blocks = (
-            (sides / sizes).astype(self._dtype),
-            list(zip(self._matrix.spans, self._strips, self._inverses, strict=True)),
-        )
+        out = (sides / sizes).astype(self._dtype)
+        blocks = list(zip(self._matrix.spans, self._strips, self._inverses, strict=True))
         for span, strip, inverse in blocks:
             out[span] = inverse.T @ (out[span] - strip[:, : span.start] @ out[: span.start])
         for span, strip, inverse in reversed(blocks):

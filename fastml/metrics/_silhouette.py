@@ -23,10 +23,8 @@ def _of_distances(rows: Rows, codes: np.ndarray) -> np.ndarray:
     matrix, sizes = to_scipy(rows) if isinstance(rows, Csr) else rows, np.bincount(codes)
     if matrix.shape[1] != len(codes) or matrix.diagonal().max() > 100 * np.finfo(rows.dtype).eps:
         raise ValueError("Precomputed X must be square, with zeros on its diagonal.")
-    members, out = (
-        csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes))),
-        np.empty(len(codes)),
-    )
+    members = csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+    out = np.empty(len(codes))
     for part in in_steps(slice(0, len(codes)), 1, 2**20 // len(codes) + 1):
         sums, places = matrix[part] @ members, (np.arange(part.stop - part.start), codes[part])
         sums = sums.toarray() if isinstance(rows, Csr) else sums

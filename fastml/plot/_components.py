@@ -59,11 +59,8 @@ def biplot(model: Any, X: Any, n_arrows: int = 10, ax: Any = None) -> Any:
     """
     if len(vectors := fitted(model, "components_")[:2].T.copy()) and vectors.shape[1] < 2:
         raise ValueError("A biplot needs at least two components.")
-    count, places, ax = (
-        check_integer("n_arrows", n_arrows, 0),
-        np.asarray(model.transform(X))[:, :2],
-        axes(ax),
-    )
+    count = check_integer("n_arrows", n_arrows, 0)
+    places, ax = np.asarray(model.transform(X))[:, :2], axes(ax)
     picks, names = shown(len(places)), feature_names(model)
     ax.scatter(*places[picks].T, point_size(len(picks)), alpha=0.5, linewidths=0)
     vectors *= np.sqrt(model.explained_variance_[:2]) if model.whiten else 1

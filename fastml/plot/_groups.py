@@ -80,10 +80,8 @@ def clusters(model: Any, X: Any, features: Any = (0, 1), ax: Any = None) -> Any:
     >>> plot.clusters(cluster.KMeans(2).fit(X), X).get_xlabel()
     'x0'
     """
-    centres, names = (
-        fitted(model, "cluster_centers_", "means_"),
-        list(getattr(model, "feature_names_in_", ())),
-    )
+    centres = fitted(model, "cluster_centers_", "means_")
+    names = list(getattr(model, "feature_names_in_", ()))
     pair = [names.index(own) if own in names else own for own in np.array(features, object).ravel()]
     if len(pair) != 2 or not all(own in range(centres.shape[1]) for own in pair):
         raise refuse("features", features, "the numbers or the names of two columns")

@@ -77,11 +77,8 @@ def assemble(
         return out.astype(dtype, copy=False)
     size = entries.places.size
     index_type = np.int32 if size < 2**31 else np.int64
-    data, indices, indptr = (
-        np.empty(size, kind),
-        np.empty(size, index_type),
-        np.empty(n_rows + 1, index_type),
-    )
+    data, indices = np.empty(size, kind), np.empty(size, index_type)
+    indptr = np.empty(n_rows + 1, index_type)
     _fill_sparse(entries, data, indices, indptr)
     parts = data[: indptr[-1]].astype(dtype, copy=False), indices[: indptr[-1]], indptr
     return in_chosen_interface(csr_array(parts, (n_rows, width)))

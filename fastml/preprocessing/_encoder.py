@@ -26,8 +26,7 @@ def check_dtype(dtype: Any) -> np.dtype:
         raise refuse("dtype", dtype, "a NumPy type") from None
 
 
-def unknown_error(column: Column, unknown: list[Any], stage: str) -> ValueError:
-    """Return the error for values that are no category."""
+def _unknown_error(column: Column, unknown: list[Any], stage: str) -> ValueError:
     return ValueError(
         f"Found unknown categories {unknown[:_SHOWN]} in {column.title[0].lower()}"
         f"{column.title[1:]} during {stage}. See handle_unknown."
@@ -101,10 +100,8 @@ class Encoder(TransformerMixin, Estimator):
         self._check_in_memory(X)
         self._check_parameters()
         check_dtype(self.dtype)
-        pooling, (columns, schema) = (
-            Pooling(self.min_frequency, self.max_categories).checked(),
-            self._read(X, False),
-        )
+        pooling = Pooling(self.min_frequency, self.max_categories).checked()
+        columns, schema = self._read(X, False)
         is_auto = isinstance(self.categories, str) and self.categories == "auto"
         if not is_auto and (
             isinstance(self.categories, str | None) or len(self.categories) != len(columns)
@@ -117,14 +114,14 @@ class Encoder(TransformerMixin, Estimator):
         categories, rare = [], []
         for j, column in enumerate(columns):
             counts = column.counts()
-            own = (
-                column.categories(counts)
-                if is_auto
-                else _given_categories(self.categories[j], column)
-            )
-            is_strict = not is_auto and self.handle_unknown == "error"
-            if is_strict and (unknown := column.unknown(column.places(own))):
-                raise unknown_error(column, unknown, "fit")
+            if is_auto:
+                own = column.categories(counts)
+            else:
+                own = _given_categories(self.categories[j], column)
+                if self.handle_unknown == "error" and (
+                    unknown := column.unknown(column.places(own))
+                ):
+                    raise _unknown_error(column, unknown, "fit")
             tallies = (
                 column.tally(own, counts)[: self._n_poolable(own)] if any(pooling) else np.empty(0)
             )
@@ -139,7 +136,7 @@ class Encoder(TransformerMixin, Estimator):
         """Return the places of a column's values among its categories, and the unknown ones."""
         unknown = column.unknown(places := column.places(self.categories_[j]))
         if unknown and self.handle_unknown == "error":
-            raise unknown_error(column, unknown, "transform")
+            raise _unknown_error(column, unknown, "transform")
         return places, unknown
 
     def fit(self, X: Any, y: Any = None) -> Self:

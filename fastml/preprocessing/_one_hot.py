@@ -123,18 +123,14 @@ class OneHotEncoder(Encoder):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Return the categories of some codes. Unknown ones are None."""
         self._check_fitted()
-        matrix, layouts = (
-            to_scipy(as_sparse(read_matrix(X).rows)).tocsc(),
-            [one_hot_layout(self, j) for j in range(self._model_width())],
-        )
+        matrix = to_scipy(as_sparse(read_matrix(X).rows)).tocsc()
+        layouts = [one_hot_layout(self, j) for j in range(self._model_width())]
         if matrix.shape[1] != (width := sum(count for *_, count in layouts)):
             raise ValueError(f"X has {matrix.shape[1]} columns, but the codes have {width}.")
         columns, first = [], 0
         for j, (_, dropped, count) in enumerate(layouts):
-            names, own = (
-                group_names(self.categories_[j], self._rare[j]),
-                matrix[:, first : first + count],
-            )
+            names = group_names(self.categories_[j], self._rare[j])
+            own = matrix[:, first : first + count]
             groups = own.argmax(axis=1) if count else np.zeros(matrix.shape[0], int)
             is_blank, first = own.sum(axis=1) == 0, first + count
             if dropped is not None:
@@ -142,10 +138,8 @@ class OneHotEncoder(Encoder):
             elif is_blank.any():
                 if self.handle_unknown == "error":
                     raise ValueError(f"Row {is_blank.argmax()} of X has all zeros for feature {j}.")
-                names, groups = (
-                    np.append(names.astype(object), [None]),
-                    np.where(is_blank, -1, groups),
-                )
+                names = np.append(names.astype(object), [None])
+                groups = np.where(is_blank, -1, groups)
             columns.append(names[groups])
         return np.column_stack(columns)
 

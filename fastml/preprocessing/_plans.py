@@ -94,10 +94,8 @@ def _plan_ordinal(model: Any, ask: Ask) -> Plan:
 
 def _plan_table(model: Any, ask: Ask) -> Plan:
     coding, categories, width = _Coding(model, ask), model.categories_, 0
-    n_features, numbers = (
-        len(categories) + len(model.mean_),
-        zip(model.mean_, model.scale_, strict=True),
-    )
+    n_features = len(categories) + len(model.mean_)
+    numbers = zip(model.mean_, model.scale_, strict=True)
     shifts, scales, fills = np.tile([[0.0], [1.0], [np.nan]], n_features)
     for j in range(n_features):
         if j in categories:

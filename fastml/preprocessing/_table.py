@@ -130,10 +130,8 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def _learn(self, X: Any) -> tuple[dict[int, Column], Matrix | None]:
         self._check_in_memory(X)
-        pooling, (columns, schema) = (
-            Pooling(self.min_frequency, self.max_categories).checked(),
-            split_columns(X),
-        )
+        pooling = Pooling(self.min_frequency, self.max_categories).checked()
+        columns, schema = split_columns(X)
         nominal = nominal_columns(X, self.categorical_features)
         nominal |= {j for j, column in enumerate(columns) if _holds_text(column)}
         coded, matrix, schema = self._read(columns, schema, nominal)

@@ -177,14 +177,13 @@ class CountVectorizer(Analysis, Estimator):
             raise ValueError(
                 "After pruning, no terms remain. Try a lower min_df or a higher max_df."
             )
-        if self.max_features is None or check_integer("max_features", self.max_features, 1) >= len(
-            kept
-        ):
+        most_terms = self.max_features
+        if most_terms is None or check_integer("max_features", most_terms, 1) >= len(kept):
             return kept
         totals = spreads if self.binary else np.bincount(codes, counts)
         # In scikit-learn's type and by its sort, so that the same ties are kept.
         totals = totals[kept].astype(self.dtype if np.dtype(self.dtype).kind == "f" else np.int64)
-        return kept[np.sort((-totals).argsort()[: self.max_features])]
+        return kept[np.sort((-totals).argsort()[:most_terms])]
 
     def _rows(self, documents: Any, vocabulary: Vocabulary | None) -> tuple[Csr, Vocabulary]:
         """Return the counts as floats, and the vocabulary, which is found if it is None."""
@@ -232,10 +231,8 @@ class CountVectorizer(Analysis, Estimator):
 
     def inverse_transform(self, X: Any) -> list[np.ndarray]:
         """Return the terms that each row of X has."""
-        terms, rows = (
-            np.array(self.get_feature_names_out().tolist()),
-            as_sparse(read_matrix(X).rows),
-        )
+        terms = np.array(self.get_feature_names_out().tolist())
+        rows = as_sparse(read_matrix(X).rows)
         if rows.shape[1] != len(terms):
             raise ValueError(f"X has {rows.shape[1]} columns, but there are {len(terms)} terms.")
         parts = map(slice, rows.indptr[:-1], rows.indptr[1:])

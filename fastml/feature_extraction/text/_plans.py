@@ -29,9 +29,11 @@ class Weighing(NamedTuple):
 
 @inline
 def _unpack(model: tuple[bool], rows: np.ndarray, space: Any, out: Csr) -> int:
+    is_binary = model[0]
     out.indptr[0], out.indptr[1] = 0, rows[0, 0]
     for at in range(out.indptr[1]):
-        out.indices[at], out.data[at] = rows[0, 2 * at + 1], 1 if model[0] else rows[0, 2 * at + 2]
+        column, count = rows[0, 2 * at + 1], rows[0, 2 * at + 2]
+        out.indices[at], out.data[at] = column, 1 if is_binary else count
     return 0
 
 
