@@ -4,48 +4,46 @@ The driver keeps a journal of all that changes the rows' state. A part that was 
 to disk, replays it.
 """
 
+import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core._team import Team
-from .._core.holding_out import choose_held_out
 from .._core.sharding.reading import Part
 from .._core.targets import read_weights
 from .._trees._newton import NewtonGrower
 from .._trees.binning import Binning, sketch_columns
+from .._trees.predictor import Query
 from ._boosting import Derivatives, Rows, Settings, hessian_unit
+from ._course import Course, Task
 from ._losses import condensed
 
 DIFFERENTIATE, PLANT, SPLIT, ADD_LEAVES = range(4)
+# A follower judges no split.
+_NO_PENALTIES = 0.0, 0.0, 0.0
 
 
 class Brief(NamedTuple):
     """What makes a part's targets and weights, and holds out a `share` of its rows."""
 
     model: Any
-    like: Any
+    like: Task
     share: float
     seed: int
 
-    def course(self, part: Part) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-        """Return the rows that train and then the others, how many train, and y and the weights."""
+    def course(self, part: Part) -> Course:
         classes = self.like.attributes.get("classes_")
         weights = part.weights if len(part.weights) else read_weights(None, len(part.y))
         y = part.y[:, 0] if classes is None else classes[part.y]
-        task = self.model._task(y, weights, self.like)
-        order = np.flatnonzero(task.weights)
-        is_held = np.zeros(len(order), bool)
+        course = Course.of(Query(part.rows, has_gaps=True), self.model._task(y, weights, self.like))
         if self.share:
-            strata = np.zeros_like(order) if classes is None else part.y[order]
+            n_wanted = math.ceil(self.share * course.n_training)
             # A part may be too small to spare any.
             with suppress(ValueError):
-                is_held = choose_held_out(
-                    strata, int(np.ceil(self.share * len(order))), self.seed + part.number
-                )
-        order = np.append(order[~is_held], order[is_held])
-        return order, len(order) - int(is_held.sum()), task.y[order], task.weights[order]
+                return course.holding_out(n_wanted, classes is not None, self.seed + part.number)
+        return course
 
 
 class Outline(NamedTuple):
@@ -58,12 +56,12 @@ class Outline(NamedTuple):
 
     @staticmethod
     def of(part: Part, brief: Brief, n_rows: int) -> "Outline":
-        order, count, y, weights = brief.course(part)
-        loss, counted = brief.like.loss, np.zeros(len(part.y))
-        counted[order[:count]] = own = weights[:count]
-        totals = count, own.sum(), weights[count:].sum(), count * hessian_unit(loss, y[:count], own)
-        sketches = sketch_columns(part.rows, counted, len(part.y) / n_rows)
-        return Outline(np.array(totals), condensed(loss, y[:count], own), sketches)
+        course, loss = brief.course(part), brief.like.loss
+        y, weights = course.training()
+        held_weight = course.weights[len(y) :].sum()
+        totals = len(y), weights.sum(), held_weight, len(y) * hessian_unit(loss, y, weights)
+        sketches = sketch_columns(part.rows, course.table_weights(), len(part.y) / n_rows)
+        return Outline(np.array(totals), condensed(loss, y, weights), sketches)
 
     def merged(self, other: "Outline") -> "Outline":
         sketches = list(map(np.hstack, zip(self.sketches, other.sketches, strict=True)))
@@ -79,11 +77,11 @@ class Follower:
         self, part: Part, brief: Brief, settings: Settings, categories: Any, edges: Any,
         baseline: np.ndarray, n_total: int,
     ) -> None:  # fmt: skip
-        order, n_training, y, weights = brief.course(part)
+        _, order, n_training, y, weights = brief.course(part)
         self._binning = Binning([part.rows], categories, order, edges, 0, 1)
         rows = Rows(y, weights, np.repeat(baseline[:, None], len(y), axis=1))
         self._derivatives = Derivatives(settings.loss, rows, n_training, 1)
-        self._terms = settings.limits, (0.0, 0.0, 0.0), n_training, n_total
+        self._limits, self._n_training, self._n_total = settings.limits, n_training, n_total
         self._grower: Any = None
         # In the journal: how far it has come, and where the last tree began.
         self._position = self._planted = 0
@@ -94,7 +92,9 @@ class Follower:
     def _apply(self, kind: int, *terms: Any) -> None:
         derivatives, batch = self._derivatives, self._derivatives.batch
         if self._grower is None:
-            self._grower = NewtonGrower(self._binning, *self._terms[:3], Team(1), self._terms[3])
+            self._grower = NewtonGrower(
+                self._binning, self._limits, _NO_PENALTIES, self._n_training, Team(1), self._n_total
+            )
         if kind == DIFFERENTIATE:
             total, sizes = derivatives.update(*terms)
             self._sums = np.append([total, derivatives.held_out_loss() if terms[0] else 0], sizes)

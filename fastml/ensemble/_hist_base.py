@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from .._core._team import Team
 from .._core.arrays import is_collection
 from .._core.estimator import check_seed, column_attributes
-from .._core.holding_out import choose_held_out, count_held_out, has_stalled
+from .._core.holding_out import count_held_out, has_stalled
 from .._core.memory import require_memory
 from .._core.parameters import (
     check_choice,
@@ -24,7 +24,6 @@ from .._core.parameters import (
     refuse,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, take, to_scipy
 from .._core.sharding.reading import LABELS, VALUES, Sharded
 from .._core.targets import read_weights
 from .._core.threads import thread_count
@@ -37,6 +36,7 @@ from .._trees.predictor import Predictor, Query
 from .._trees.table import Shared, Table, sharded_manner
 from ._base import Ensemble
 from ._boosting import Boosting, Rows, Settings
+from ._course import Course, Task
 from ._following import Brief
 from ._losses import best_constant
 from ._members import Memo
@@ -46,23 +46,10 @@ from ._summing import ShardedBoosting
 _MANY_ROWS = 10_000
 
 
-class Task(NamedTuple):
-    """A loss, y as it takes it, the rows' weights, and the fitted attributes that go with them."""
-
-    loss: Any
-    y: np.ndarray
-    weights: np.ndarray
-    attributes: dict[str, Any]
-
-
-class _Course(NamedTuple):
-    """The rows of a fit: `order` lists those that train and then those held out."""
-
-    queries: list[Query]
-    order: np.ndarray
-    n_training: int
-    y: np.ndarray
-    weights: np.ndarray
+def _fixed_attributes(table: Table, task: Task, seed: int, stops_early: bool) -> dict[str, Any]:
+    """Return the fitted attributes that are known before any row is held out."""
+    own = {"_seed": seed, "do_early_stopping_": stops_early}
+    return column_attributes(table.schema) | table_attributes(table) | task.attributes | own
 
 
 class HistGradientBoosting(Ensemble):
@@ -75,6 +62,7 @@ class HistGradientBoosting(Ensemble):
     _seed: int
     # In a copy made for a scorer: the rows that it will be asked about, and their raw predictions.
     _known: tuple[Any, np.ndarray] | None = None
+    loss: str
     learning_rate: float
     max_iter: int
     max_leaf_nodes: int | None
@@ -138,36 +126,36 @@ class HistGradientBoosting(Ensemble):
         )
 
     def _with(self, attributes: dict[str, Any]) -> Self:
+        """Return a copy that is fitted as far as `attributes` say, while this model is not."""
         model = object.__new__(type(self))
-        model.__dict__ = (
-            {k: v for k, v in vars(self).items() if k not in self._optional}
-            | attributes
-            | {"_routes": None}
-        )
+        kept = {name: value for name, value in vars(self).items() if name not in self._optional}
+        model.__dict__ = kept | attributes | {"_routes": None}
         return model
+
+    def _draw_seed(self) -> int:
+        return int(check_seed(self.random_state).randint(2**31 - 1))
+
+    def _stops_early(self, has_rows_to_spare: bool) -> bool:
+        return has_rows_to_spare if self.early_stopping == "auto" else bool(self.early_stopping)
 
     def _course(
         self, table: Table, task: Task, fixed: dict[str, Any], given: tuple[Any, Any, Any]
-    ) -> _Course:
+    ) -> Course:
         """Set held-out rows apart: those `given` as X, y and weights, or some of the table's."""
-        queries, y, weights = [Query(table.rows, table.has_gaps)], task.y, task.weights
-        order = np.flatnonzero(weights)
-        n_training, (X_val, y_val, weights_val) = len(order), given
+        course = Course.of(Query(table.rows, table.has_gaps), task)
+        X_val, y_val, weights_val = given
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         if X_val is not None:
             if not fixed["do_early_stopping_"]:
                 raise ValueError("X_val and y_val need early_stopping to be 'auto' or True.")
-            queries.append(self._with(fixed | {"_grove": None})._read_rows(X_val, "X_val"))
-            held = self._task(y_val, read_weights(weights_val, queries[1].rows.shape[0]), task)
-            order = np.append(order, len(y) + np.flatnonzero(held.weights))
-            y, weights = np.append(y, held.y), np.append(weights, held.weights)
-        elif fixed["do_early_stopping_"] and self.validation_fraction is not None:
-            strata = y[order].astype(np.intp) if "classes_" in fixed else np.zeros_like(order)
-            n_wanted = count_held_out(self.validation_fraction, len(order))
-            is_held = choose_held_out(strata, n_wanted, fixed["_seed"])
-            order, n_training = np.append(order[~is_held], order[is_held]), (~is_held).sum()
-        return _Course(queries, order, int(n_training), y[order], weights[order])
+            query = self._with(fixed | {"_grove": None})._read_rows(X_val, "X_val")
+            held = self._task(y_val, read_weights(weights_val, query.rows.shape[0]), task)
+            return course.followed_by(Course.of(query, held))
+        if not fixed["do_early_stopping_"] or self.validation_fraction is None:
+            return course
+        n_wanted = count_held_out(self.validation_fraction, course.n_training)
+        return course.holding_out(n_wanted, "classes_" in fixed, fixed["_seed"])
 
     def _check_warm_start(self, table: Table, task: Task) -> None:
         self._check_columns(table.schema)
@@ -215,37 +203,26 @@ class HistGradientBoosting(Ensemble):
         task = self._task(y, read_weights(sample_weight, table.n_rows))
         if is_warm:
             self._check_warm_start(table, task)
-        seed = self._seed if is_warm else int(check_seed(self.random_state).randint(2**31 - 1))
-        settings, stops_early = self._settings(table, task.loss, seed), self.early_stopping
-        if stops_early == "auto":
-            stops_early = X_val is not None or int(np.count_nonzero(task.weights)) > _MANY_ROWS
-        fixed = column_attributes(table.schema) | table_attributes(table) | task.attributes
-        fixed |= {"_seed": seed, "do_early_stopping_": bool(stops_early)}
+        seed = self._seed if is_warm else self._draw_seed()
+        settings = self._settings(table, task.loss, seed)
+        is_long = int(np.count_nonzero(task.weights)) > _MANY_ROWS
+        stops_early = self._stops_early(is_long or X_val is not None)
+        fixed = _fixed_attributes(table, task, seed, stops_early)
         course = self._course(table, task, fixed, (X_val, y_val, sample_weight_val))
 
-        training = slice(course.n_training)
-        start = (
-            self._baseline
-            if is_warm
-            else best_constant(task.loss, course.y[training], course.weights[training])
-        )
+        start = self._baseline if is_warm else best_constant(task.loss, *course.training())
         fixed |= {"_baseline": start, "n_trees_per_iteration_": len(start)}
-        require_memory(
-            32 * len(start) * len(course.y), "The gradients", "Use fewer rows or classes."
-        )
+        shape = len(start), len(course.y)
+        require_memory(32 * shape[0] * shape[1], "The gradients", "Use fewer rows or classes.")
         if is_warm:
-            raw = np.concatenate([self._raw_sums(query) for query in course.queries])[
-                course.order
-            ].T
+            raw = np.concatenate([*map(self._raw_sums, course.queries)])[course.order].T
         else:
-            raw = np.broadcast_to(start[:, None], (len(start), len(course.y)))
-        edge_weights = np.zeros(table.n_rows)
-        edge_weights[course.order[training]] = course.weights[training]
+            raw = np.broadcast_to(start[:, None], shape)
         binning = Binning(
             [query.rows for query in course.queries],
             table.categories,
             course.order,
-            partial(find_edges, weights=edge_weights, max_bins=check_bins(self.max_bins)),
+            partial(find_edges, weights=course.table_weights(), max_bins=check_bins(self.max_bins)),
             settings.limits.min_leaf_rows,
             self.n_jobs,
         )
@@ -272,42 +249,31 @@ class HistGradientBoosting(Ensemble):
             "warm_start": is_warm,
             "X_val": X_val is not None,
             "a scoring other than 'loss'": self.scoring != "loss",
-            "a loss whose leaves are quantiles": vars(self)["loss"]
-            in ("quantile", "absolute_error"),
+            "a loss whose leaves are quantiles": self.loss in ("quantile", "absolute_error"),
         }
-        if any(unmet.values()):
-            raise ValueError(
-                f"On a Dask collection, boosting does not take {max(unmet, key=unmet.__getitem__)}."
-            )
-        target, manner = (
-            LABELS if is_classifier(self) else VALUES,
-            sharded_manner(self.categorical_features),
-        )
+        for what, is_asked in unmet.items():
+            if is_asked:
+                raise ValueError(f"On a Dask collection, boosting does not take {what}.")
+        target = LABELS if is_classifier(self) else VALUES
+        manner = sharded_manner(self.categorical_features)
         parts = self._read_sharded(X, y, sample_weight, target=target, **manner)
-        table, (task, model) = (
-            Table(parts, parts.has_gaps, parts.schema, parts.categories),
-            self._sharded_task(parts),
-        )
-        seed = int(check_seed(self.random_state).randint(2**31 - 1))
-        stops_early = (
-            table.n_rows > _MANY_ROWS
-            if self.early_stopping == "auto"
-            else bool(self.early_stopping)
-        )
+        table = Table(parts, parts.has_gaps, parts.schema, parts.categories)
+        task, model = self._sharded_task(parts)
+        seed, stops_early = self._draw_seed(), self._stops_early(table.n_rows > _MANY_ROWS)
         share = stops_early * count_held_out(self.validation_fraction, table.n_rows) / table.n_rows
         if share >= 1:
             raise ValueError("validation_fraction leaves no rows to train on.")
         brief, settings = Brief(model, task, share, seed), self._settings(table, task.loss, seed)
         run = ShardedBoosting(parts, brief, settings, check_bins(self.max_bins))
-        fixed = column_attributes(table.schema) | table_attributes(table) | task.attributes
-        fixed |= {"_seed": seed, "do_early_stopping_": stops_early, "_baseline": run.baseline}
-        fixed["n_trees_per_iteration_"] = len(run.baseline)
+        fixed = _fixed_attributes(table, task, seed, stops_early)
+        fixed |= {"_baseline": run.baseline, "n_trees_per_iteration_": len(run.baseline)}
         whole = Progress.of_fit(self, self.max_iter, X, y, sample_weight)
         return self._become_fitted(table.schema, **self._run(run, None, fixed, whole, False))
 
     def _run(
         self, run: Boosting, course: Any, fixed: dict[str, Any], whole: Progress, is_warm: bool
     ) -> dict[str, Any]:
+        """Iterate, and return the fitted attributes. Only a scorer needs the `course`."""
         scores: tuple[list[float], list[float]] = [], []
         n_done, stops_early = self.n_iter_ if is_warm else 0, fixed["do_early_stopping_"]
         holds_out = run.holds_out
@@ -347,23 +313,13 @@ class HistGradientBoosting(Ensemble):
                     break
         return snapshot()
 
-    def _score_rows(self, run: Boosting, course: _Course) -> list[float]:
+    def _score_rows(self, run: Boosting, course: Course) -> list[float]:
         """Return what `scoring` gives on some training rows, and on any that are held out."""
         scorer, scores = check_scoring(self, self.scoring), []
-        n_shown = min(course.n_training, _MANY_ROWS)
-        shown = np.linspace(0, course.n_training - 1, n_shown).astype(np.intp)
-        held = np.arange(course.n_training, len(course.y))
-        first = course.queries[0].rows.shape[0] * (len(course.queries) - 1)
-        for picks, query, offset in (
-            (shown, course.queries[0], 0),
-            (held, course.queries[-1], first),
-        ):
-            if len(picks):
-                X, weights = take(query.rows, course.order[picks] - offset), course.weights[picks]
-                X = to_scipy(X) if isinstance(X, Csr) else X
-                self._known = X, run.rows.raw[:, picks].T
-                options = {} if (weights == weights[0]).all() else {"sample_weight": weights}
-                scores.append(scorer(self, X, self._labels(course.y[picks]), **options))
+        for places, X in course.samples(_MANY_ROWS):
+            self._known, weights = (X, run.rows.raw[:, places].T), course.weights[places]
+            options = {} if (weights == weights[0]).all() else {"sample_weight": weights}
+            scores.append(scorer(self, X, self._labels(course.y[places]), **options))
         return scores
 
     def _predictor(self) -> Predictor:
@@ -384,10 +340,8 @@ class HistGradientBoosting(Ensemble):
     def _staged_raw(self, X: Any) -> Iterator[np.ndarray]:
         query, raw, width = self._read_rows(X), self._baseline, len(self._baseline)
         for first in range(0, self._grove.n_trees, width):
-            trees = Predictor(
-                groves.part(self._grove, first, first + width), width, self.categories_
-            )
-            raw = trees.sums(query, self.n_jobs, raw)
+            trees = groves.part(self._grove, first, first + width)
+            raw = Predictor(trees, width, self.categories_).sums(query, self.n_jobs, raw)
             yield raw.copy()
 
     @property
@@ -404,9 +358,9 @@ class HistGradientBoosting(Ensemble):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return (
-            state | {"_grove": groves.to_state(state["_grove"])} if state.get("_grove") else state
-        )
+        if state.get("_grove"):
+            state = state | {"_grove": groves.to_state(state["_grove"])}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.get("_grove"):

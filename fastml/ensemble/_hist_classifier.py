@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .._core.accuracy import Classifier
+from .._core.classes import codes_among
 from .._core.parameters import check_choice
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, weigh_classes
-from ._hist_base import HistGradientBoosting, Task
+from ._course import Task
+from ._hist_base import HistGradientBoosting
 from ._losses import Binomial, Multinomial
 
 
@@ -79,7 +81,6 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
     True
     """
 
-    loss: str
     class_weight: Any
     classes_: np.ndarray
 
@@ -115,13 +116,11 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
         check_choice("loss", self.loss, ("log_loss",))
         classes, codes = read_label_column(y, len(weights))
         if like is not None:
-            code_of = {
-                label: code for code, label in enumerate(like.attributes["classes_"].tolist())
-            }
-            if unseen := [label for label in classes.tolist() if label not in code_of]:
+            found, classes = classes, like.attributes["classes_"]
+            known = set(classes.tolist())
+            if unseen := [label for label in found.tolist() if label not in known]:
                 raise ValueError(f"y_val has a class that y lacks: {unseen[0]!r}.")
-            codes = np.array([code_of[label] for label in classes.tolist()])[codes]
-            classes = like.attributes["classes_"]
+            codes = codes_among(found, codes, classes)
         if len(classes) < 2:
             raise ValueError("y has only one class, but a classifier needs at least two.")
         weights = weigh_classes(self.class_weight, [classes], codes[None], weights)

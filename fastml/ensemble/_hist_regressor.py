@@ -9,7 +9,8 @@ from .._core.accuracy import Regressor
 from .._core.parameters import check_choice, check_fraction, refuse
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_column
-from ._hist_base import HistGradientBoosting, Task
+from ._course import Task
+from ._hist_base import HistGradientBoosting
 from ._losses import Gamma, Pinball, Poisson, SquaredError
 
 _LOSSES = {
@@ -42,7 +43,6 @@ class HistGradientBoostingRegressor(Regressor, HistGradientBoosting):
     [0, 1, 2, 3, 4]
     """
 
-    loss: str
     quantile: float | None
     _is_logarithmic: bool
 
