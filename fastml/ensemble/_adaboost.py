@@ -11,10 +11,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
 from sklearn.callback import with_callbacks
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import get_tags
 
 from .._core._team import Team
 from .._core.accuracy import Classifier, Regressor
@@ -28,12 +26,7 @@ from .._core.threads import thread_count
 from .._trees.estimator import logarithms
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ._committee import Committee
-from ._foreign import check_member
-from ._members import (
-    Memo,
-    joined,
-    member_weights,
-)
+from ._members import Memo, joined, member_weights
 from ._reweighing import demote_right, weighted_error, weighted_medians
 from ._sampling import draw_by_weight
 from ._trainers import ForeignTrainer, Share, Trainer, TreeTrainer, drawn_share, is_our_tree
@@ -54,15 +47,11 @@ class AdaBoost(Committee):
     """Base class of the classifier and the regressor."""
 
     _measure: ClassVar[Any]
-    estimator: Any
     n_estimators: int
     learning_rate: float
     random_state: Any
     verbose: int
     estimator_weights_: np.ndarray
-
-    def _default_member(self) -> Any:
-        raise NotImplementedError
 
     def _read_goal(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray | None]:
         """Return y as float64 values or class numbers, and the classes."""
@@ -76,11 +65,6 @@ class AdaBoost(Committee):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         raise NotImplementedError
-
-    def _template(self) -> Any:
-        if self.estimator is None:
-            return self._default_member()
-        return clone(check_member("estimator", self.estimator, get_tags(self).estimator_type))
 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -107,8 +91,9 @@ class AdaBoost(Committee):
         labels = goal if classes is None else classes[goal.astype(np.intp)]
         whole = Progress.of_fit(self, n_rounds, X, y, sample_weight)
         with Team(thread_count(self.n_jobs)) as team:
+            trainer: Trainer
             if (table := data.table) is None:
-                trainer: Trainer = ForeignTrainer(template, *data[1:3], labels, classes, {})
+                trainer = ForeignTrainer(template, data.X, data.schema, labels, classes, {})
             else:
                 ranking, n_counted = table.ranking(self.n_jobs), int(np.count_nonzero(data.weights))
                 trainer = TreeTrainer(template, table, ranking, labels, n_counted, team)

@@ -27,14 +27,9 @@ from .._trees.estimator import (
 )
 from .._trees.ranking import Ranking
 from .._trees.table import Shared, Table
+from . import _foreign as foreign
 from ._committee import Committee, Data
-from ._foreign import SEEDS
-from ._members import (
-    Memo,
-    joined,
-    member_features,
-    takes_votes,
-)
+from ._members import Memo, joined, member_features, takes_votes
 from ._sampling import Sampler
 from ._spreading import grow_apart, read_alike
 from ._trainers import ForeignTrainer, Share, Trainer, TreeTrainer, drawn_share, is_our_tree
@@ -106,9 +101,12 @@ class Averaging(Committee):
         if self.oob_score and not self.bootstrap:
             raise ValueError("Out of bag estimation (oob_score) needs bootstrap=True.")
 
+    def _is_warm(self) -> bool:
+        return bool(self.warm_start and vars(self).get("estimators_"))
+
     def _kept_members(self, data: Data, goal: Goal) -> list[tuple[Any, Any]]:
         """Return the members, with their features, that a warm start keeps."""
-        if not (self.warm_start and vars(self).get("estimators_")):
+        if not self._is_warm():
             return []
         n_kept = len(self.estimators_)
         if self.n_estimators < n_kept:
@@ -134,11 +132,12 @@ class Averaging(Committee):
         """Return a trainer, how rows are drawn, and what `_fitter` does."""
         (sampler, weights), classes = self._plan(data, goal), goal.attributes.get("classes_")
         codes = np.arange(len(classes)) if isinstance(classes, np.ndarray) else None
+        trainer: Trainer
         if data.table is None:
-            trainer: Trainer = ForeignTrainer(template, *data[1:3], goal.y, codes, parameters)
+            trainer = ForeignTrainer(template, data.X, data.schema, goal.y, codes, parameters)
         else:
-            terms = self._ranking(data), goal.y, int(np.count_nonzero(weights)), None, codes
-            trainer = TreeTrainer(template, data.table, *terms)
+            ranking, n_counted = self._ranking(data), int(np.count_nonzero(weights))
+            trainer = TreeTrainer(template, data.table, ranking, goal.y, n_counted, None, codes)
         return trainer, sampler, self._fitter(trainer, sampler, weights, goal)
 
     def _collect(
@@ -168,29 +167,21 @@ class Averaging(Committee):
         return snapshot()
 
     def _fit_sharded(self, X: Any, y: Any, sample_weight: Any, parameters: dict[str, Any]) -> Self:
-        if self.oob_score or parameters or (self.warm_start and vars(self).get("estimators_")):
+        if self.oob_score or parameters or self._is_warm():
             raise ValueError("A Dask collection cannot have oob_score, warm_start or fit_params.")
         check_jobs(self.n_jobs)
         by_trees = is_our_tree(template := self._template())
         parts = read_alike(X, y, sample_weight, is_classifier(self), template if by_trees else None)
         example = np.ones((1, *parts.target_shape)) if parts.classes is None else parts.classes
-        goal, data = (
-            self._goal(example, len(example)),
-            Data(None, None, parts.schema, parts.weights),
-        )
-        described: dict[str, Any] = {
-            "categories_": {},
-            "is_categorical_": None,
-            "_width": parts.shape[1] or None,
-        }
+        goal = self._goal(example, len(example))
+        data = Data(None, None, parts.schema, parts.weights)
         if by_trees:
-            described = table_attributes(
-                Table(np.empty((0, parts.shape[1])), False, parts.schema, parts.categories)
-            )
-        fixed = (
-            goal.attributes | described | column_attributes(parts.schema) | {"estimator_": template}
-        )
-        seeds = check_seed(self.random_state).randint(SEEDS, size=self.n_estimators)
+            no_rows = np.empty((0, parts.shape[1]))
+            fixed = table_attributes(Table(no_rows, False, parts.schema, parts.categories))
+        else:
+            fixed = foreign.table_attributes(parts.shape[1] or None)
+        fixed |= goal.attributes | column_attributes(parts.schema) | {"estimator_": template}
+        seeds = check_seed(self.random_state).randint(foreign.SEEDS, size=self.n_estimators)
         grown = grow_apart(self, parts, seeds, by_trees, goal)
         whole = Progress.of_fit(self, self.n_estimators, X, y, sample_weight)
         # No seed is kept, since the rows that it drew were those of a partition.
@@ -206,12 +197,12 @@ class Averaging(Committee):
             return self._fit_sharded(X, y, sample_weight, parameters)
         template, random = self._template(), check_seed(self.random_state)
         by_trees, shown = is_our_tree(template) and not parameters, X
-        if self.warm_start and vars(self).get("estimators_"):
+        if self._is_warm():
             X = Shared(X, sample_weight, self.categories_)
         data = self._read_data(template, X, sample_weight, by_trees)
         members = self._kept_members(data, goal := self._goal(y, len(data.weights)))
         trainer, sampler, work = self._train(template, data, goal, parameters)
-        seeds = random.randint(SEEDS, size=self.n_estimators)
+        seeds = random.randint(foreign.SEEDS, size=self.n_estimators)
         if members:
             n_known = min(len(members), len(self._seeds))
             seeds[:n_known] = self._seeds[:n_known]

@@ -3,12 +3,10 @@
 import numbers
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.callback import with_callbacks
-from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
@@ -18,10 +16,7 @@ from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from . import _foreign as foreign
 from ._averaging import Averaging, AveragingClassifier, AveragingRegressor, Goal, share_of
 from ._committee import Data
-from ._members import (
-    member_classes,
-    member_features,
-)
+from ._members import member_classes, member_features
 from ._routing import route, router_of
 from ._sampling import Sampler, count_draws, row_sampler, seeded
 from ._trainers import Trainer
@@ -38,8 +33,6 @@ class Bagging(Averaging):
     """Base class of the classifier and the regressor."""
 
     _has_many_outputs = False
-    _tree_class: ClassVar[type]
-    estimator: Any
     max_samples: float | None
     max_features: float
     bootstrap_features: bool
@@ -61,13 +54,6 @@ class Bagging(Averaging):
         verbose: int = 0,
     ) -> None:
         self._keep(locals())
-
-    def _template(self) -> Any:
-        if self.estimator is None:
-            return self._tree_class()
-        return clone(
-            foreign.check_member("estimator", self.estimator, get_tags(self).estimator_type)
-        )
 
     def _plan(self, data: Data, goal: Goal) -> tuple[Sampler, np.ndarray]:
         n_draws = count_draws(self.max_samples, data.weights)
@@ -162,7 +148,8 @@ class BaggingClassifier(AveragingClassifier, Bagging):
     [0, 1, 2]
     """
 
-    _tree_class = DecisionTreeClassifier
+    def _default_member(self) -> Any:
+        return DecisionTreeClassifier()
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     @shortcut
@@ -208,7 +195,8 @@ class BaggingRegressor(AveragingRegressor, Bagging):
     [0.0, 10.0]
     """
 
-    _tree_class = DecisionTreeRegressor
+    def _default_member(self) -> Any:
+        return DecisionTreeRegressor()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from .._core.schema import Schema
@@ -36,20 +37,25 @@ class Committee(Ensemble):
     """Base class. Our trees are joined and scored at once, and other members one by one."""
 
     _fitted_attribute = "estimators_"
+    estimator: Any
     estimators_: list[Any]
+
+    def _default_member(self) -> Any:
+        raise NotImplementedError
 
     def _template(self) -> Any:
         """Return the unfitted estimator that members are copies of."""
-        raise NotImplementedError
+        if self.estimator is None:
+            return self._default_member()
+        kind = get_tags(self).estimator_type
+        return clone(foreign.check_member("estimator", self.estimator, kind))
 
     def _read_data(self, template: Any, X: Any, sample_weight: Any, by_trees: bool) -> Data:
         if by_trees:
             table = self._read_table(X, template.categorical_features, sample_weight)
             return Data(table, None, table.schema, read_weights(sample_weight, table.n_rows))
         self._check_in_memory(X)
-        X, schema = foreign.indexable(X)
-        if not X.shape[0]:
-            raise ValueError(f"X is empty: 0 sample(s) (shape={X.shape}).")
+        X, schema = foreign.training_rows(X)
         return Data(None, X, schema, read_weights(sample_weight, X.shape[0]))
 
     def _read_for_members(self, X: Any) -> Any:

@@ -47,6 +47,19 @@ def indexable(X: Any) -> tuple[Any, Schema | None]:
     return X, Schema(X.shape[1]) if len(X.shape) > 1 else None
 
 
+def training_rows(X: Any) -> tuple[Any, Schema | None]:
+    """Like `indexable`, and refuse an X without rows."""
+    X, schema = indexable(X)
+    if not X.shape[0]:
+        raise ValueError(f"X is empty: 0 sample(s) (shape={X.shape}).")
+    return X, schema
+
+
+def table_attributes(width: int | None) -> dict[str, Any]:
+    """Return what an ensemble knows of a table that only its members read."""
+    return {"categories_": {}, "is_categorical_": None, "_width": width}
+
+
 def pick_rows(data: Any, rows: np.ndarray) -> Any:
     """Return some rows of an array, a table or a column."""
     if is_frame(data) or nw.dependencies.is_into_series(data):
@@ -70,9 +83,8 @@ def pick_parameters(parameters: dict[str, Any], rows: np.ndarray, n_rows: int) -
     """Return fit parameters for some rows: those with a value for each row are cut to match."""
 
     def has_rows(value: Any) -> bool:
-        return (value.shape if hasattr(value, "shape") else np.asarray(value).shape)[:1] == (
-            n_rows,
-        )
+        shape = value.shape if hasattr(value, "shape") else np.asarray(value).shape
+        return shape[:1] == (n_rows,)
 
     return {
         name: pick_rows(value, rows) if has_rows(value) else value

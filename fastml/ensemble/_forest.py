@@ -16,10 +16,7 @@ from .._trees.ranking import Ranking, rank
 from ..tree import DecisionTreeClassifier, DecisionTreeRegressor
 from ._averaging import Averaging, AveragingClassifier, AveragingRegressor, Goal, share_of
 from ._committee import Data
-from ._members import (
-    joined,
-    takes_votes,
-)
+from ._members import joined, takes_votes
 from ._sampling import Sampler, count_draws, row_sampler
 from ._trainers import Share, Trainer
 

@@ -8,6 +8,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Bunch, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from .._core.columns import input_names
 from .._core.estimator import Estimator
 from .._core.parameters import check_jobs, check_verbosity, refuse
 from .._core.progress import bar
@@ -103,10 +104,9 @@ class Panel(TransformerMixin, Estimator):
         is_taken = set(names) & set(self.get_params(deep=False))
         if len(set(names)) < len(names) or is_taken or any("__" in name for name in names):
             raise refuse("estimators", names, "named uniquely, without '__' or a parameter's name")
+        kind = None if any_kind else get_tags(self).estimator_type
         for member in members.values():
-            foreign.check_member(
-                "estimators", member, None if any_kind else get_tags(self).estimator_type
-            )
+            foreign.check_member("estimators", member, kind)
         return members
 
     def _prepare(
@@ -114,9 +114,7 @@ class Panel(TransformerMixin, Estimator):
     ) -> tuple[Shared, Schema | None, dict[str, dict[str, Any]]]:
         """Return X as members will share it, its columns, and each member's fit parameters."""
         self._check_in_memory(X)
-        X, schema = foreign.indexable(X)
-        if not X.shape[0]:
-            raise ValueError(f"X is empty: 0 sample(s) (shape={X.shape}).")
+        X, schema = foreign.training_rows(X)
         parameters = route(self, self._members(), fit_params | {"sample_weight": sample_weight})
         is_common = all("sample_weight" in own for own in parameters.values())
         return Shared(X, sample_weight if is_common else None), schema, parameters
@@ -145,16 +143,8 @@ class Panel(TransformerMixin, Estimator):
 
     def _input_names(self, input_features: Any) -> list[str]:
         """Return the names of the columns of X, having checked any that are given."""
-        width, names = vars(self).get("n_features_in_", 0), vars(self).get("feature_names_in_")
-        if input_features is None:
-            return [f"x{j}" for j in range(width)] if names is None else list(names)
-        if names is not None and list(names) != list(input_features):
-            raise ValueError("input_features is not equal to feature_names_in_")
-        if len(input_features) != width:
-            raise ValueError(
-                f"input_features should have length equal to number of features ({width})"
-            )
-        return list(input_features)
+        # A list of texts has no columns.
+        return list(input_names(self, input_features)) if "n_features_in_" in vars(self) else []
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

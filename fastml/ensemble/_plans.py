@@ -95,7 +95,7 @@ def _answers(model: Any, ask: Ask, divisor: float = 1) -> Plan:
         plan, count = plan_sums(model, trees.grove, np.zeros(trees.n_columns)), 1
     if not members.keeps_apart(model) and (count, divisor) != (1, 1):
         plan = plan.then(basic.pooled(plan.width, np.ones(count), divisor))
-    features, weights = (vars(model).get(f"estimator{n}_") for n in ("s_features", "_weights"))
+    features, weights = map(vars(model).get, ("estimators_features_", "estimator_weights_"))
     sources = TREE_EDITS, model.estimators_, weights, features, *(features or ())
     return plan._replace(sources=plan.sources + sources)
 

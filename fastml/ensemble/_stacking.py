@@ -41,6 +41,23 @@ def _answer(method: str, classes: Any, X: Any, member: Any) -> np.ndarray:
     return np.reshape(found, (len(found), -1))
 
 
+def _beside(answers: list[np.ndarray], X: Any) -> Any:
+    """Return the members' answers and then X, in a form that holds both."""
+    if is_sparse(X):
+        return sparse.hstack([*answers, X], format="csr")
+    if not is_frame(X):
+        return np.hstack([*answers, X])
+    frame = as_frame(X, "X")
+    if all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values()):
+        return np.hstack([*answers, frame.to_numpy()])
+    frame = frame.rename({name: str(name) for name in frame.columns})
+    added = [
+        nw.new_series(f"__answer_{k}", column, backend=frame.implementation)
+        for k, column in enumerate(np.hstack(answers).T.copy())
+    ]
+    return frame.with_columns(added).select(*(s.name for s in added), *frame.columns).to_native()
+
+
 def _final_has(method: str) -> Any:
     def has(model: Any) -> bool:
         is_fitted = "final_estimator_" in vars(model)
@@ -109,27 +126,7 @@ class Stacking(Panel):
         return [np.concatenate(by_fold)[places] for by_fold in zip(*answers, strict=True)]
 
     def _stack(self, answers: list[np.ndarray], X: Any) -> Any:
-        if not self.passthrough:
-            return np.hstack(answers)
-        if is_sparse(X):
-            return sparse.hstack([*answers, X], format="csr")
-        if not is_frame(X):
-            return np.hstack([*answers, X])
-        frame = as_frame(X, "X")
-        if all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values()):
-            return np.hstack([*answers, frame.to_numpy()])
-        # An array could not hold these columns as they are.
-        frame, backend = (
-            frame.rename({name: str(name) for name in frame.columns}),
-            frame.implementation,
-        )
-        added = [
-            nw.new_series(f"__answer_{k}", column, backend=backend)
-            for k, column in enumerate(np.hstack(answers).T.copy())
-        ]
-        return (
-            frame.with_columns(added).select(*(s.name for s in added), *frame.columns).to_native()
-        )
+        return _beside(answers, X) if self.passthrough else np.hstack(answers)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit the members on all rows, and the final estimator on their out-of-fold answers.

@@ -70,7 +70,7 @@ class TreeTrainer:
         else:
             self._lesson = template._lesson_of([classes], y[None])
         self._n_counted = n_counted
-        self.schema, self.attributes = table.schema, table_attributes(table)
+        self.attributes = table_attributes(table)
         self._whole = self._prepare(table, ranking)
 
     def _prepare(self, table: Table, ranking: Ranking) -> tuple[Nursery, dict[str, Any]]:
@@ -140,10 +140,9 @@ class ForeignTrainer:
         parameters: dict[str, Any],
     ) -> None:
         self._template, self._X, self._y, self._classes = template, X, y, classes
-        self._parameters, self.schema = parameters, schema
+        self._parameters = parameters
         self.takes_weights = has_fit_parameter(template, "sample_weight")
-        self.attributes: dict[str, Any] = {"categories_": {}, "is_categorical_": None}
-        self.attributes["_width"] = schema.width if schema else None
+        self.attributes = foreign.table_attributes(schema.width if schema else None)
 
     def _view(self, share: Share) -> Any:
         X = self._X if share.rows is None else foreign.pick_rows(self._X, share.rows)
@@ -160,10 +159,8 @@ class ForeignTrainer:
         if share.rows is None:
             parameters = self._parameters | {"sample_weight": np.array(share.weights)}
         else:
-            y, parameters = (
-                y[share.rows],
-                foreign.pick_parameters(self._parameters, share.rows, len(y)),
-            )
+            parameters = foreign.pick_parameters(self._parameters, share.rows, len(y))
+            y = y[share.rows]
         member.fit(self._view(share), y, **parameters)
         return member
 
