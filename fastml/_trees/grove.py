@@ -32,6 +32,11 @@ class Grove(NamedTuple):
         return len(self.starts) - 1
 
     @property
+    def has_sets(self) -> bool:
+        """Whether any branch splits categories. Each tree's first two rules are for numbers."""
+        return len(self.sets) > 2 * self.n_trees
+
+    @property
     def thresholds(self) -> np.ndarray:
         return self.branches.view(np.float64)[:, 0]
 

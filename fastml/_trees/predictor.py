@@ -10,7 +10,7 @@ from .._core.memory import require_memory
 from .._core.rows import Csr, Rows, row_window
 from .._core.storage import Stored, block_rows
 from . import sieve, walk
-from .grove import BRANCH, Grove
+from .grove import Grove
 
 _NO_SUMS, _NO_EXITS = np.empty((0, 1)), np.empty((0, 1), np.intp)
 # Below this many pairs of a row and a tree, building a sieve would not pay.
@@ -31,13 +31,10 @@ class Predictor:
     def __init__(self, grove: Grove, n_columns: int, categories: dict[int, np.ndarray]) -> None:
         self.grove, self.n_columns = grove, n_columns
         self._n_ranks = {j: len(levels) + 2 for j, levels in categories.items()}
-        self._has_sets = len(grove.sets) > 2 * grove.n_trees
 
     @cached_property
     def _sieve(self) -> sieve.Sieve | None:
-        if np.diff(self.grove.starts[:, BRANCH]).max() > sieve.MOST_BRANCHES:
-            return None
-        return sieve.build(self.grove, self._n_ranks)
+        return sieve.build(self.grove, self._n_ranks) if sieve.suits(self.grove) else None
 
     def _quicker_sieve(self, rows: Rows) -> sieve.Sieve | None:
         n_rows, n_trees = rows.shape[0], self.grove.n_trees
@@ -52,7 +49,7 @@ class Predictor:
         rows, cost = query.rows, walk.row_cost(self.grove, query.rows)
 
         def work(block: slice) -> None:
-            state = walk.begin(self.grove, rows, query.has_gaps or self._has_sets)
+            state = walk.begin(self.grove, rows, query.has_gaps or self.grove.has_sets)
             for step in in_steps(block, cost):
                 walk.descend(state, row_window(rows, step), out[step], exits[step])
 

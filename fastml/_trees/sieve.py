@@ -16,7 +16,7 @@ from ._nodes import number_leaves
 from .grove import BRANCH, FEATURE, RULE, SET, Grove
 from .walk import add_value, rank_of
 
-MOST_BRANCHES = 127
+_MOST_BRANCHES = 127
 LANES = simd.TILE_BYTES
 _MOST_EDGES = 254
 _FAN = 16
@@ -79,8 +79,13 @@ def _set_steps(
     return steps, picks[owners], keys // n_planes, keys % n_planes * _PLANE_BITS
 
 
+def suits(grove: Grove) -> bool:
+    """Tell whether each tree is so small that a signed byte can number its leaves."""
+    return bool(np.diff(grove.starts[:, BRANCH]).max() <= _MOST_BRANCHES)
+
+
 def build(grove: Grove, n_ranks: dict[int, int]) -> Sieve:
-    """Return the sieve of trees with at most MOST_BRANCHES, given each nominal column's ranks."""
+    """Return the sieve of trees that it `suits`, given each nominal column's ranks."""
     on_sets = grove.branches[:, RULE] > 1
     picks = np.flatnonzero(~on_sets)
     steps, features, edges = _number_steps(grove, picks)

@@ -10,10 +10,9 @@ from .._core.staging import basic
 from .._core.staging.lookup import numbered
 from .._core.staging.parking import viewed
 from .._core.staging.plan import Ask, Plan, Stage, only
-from . import walk
-from .grove import BRANCH, Grove
+from . import sieve, walk
+from .grove import Grove
 from .levels import coders_of
-from .sieve import MOST_BRANCHES
 from .walk import Walk, _descend
 
 _BLOCK_ROWS = 256
@@ -64,10 +63,13 @@ def plan_sums(model: Any, grove: Grove, start: np.ndarray) -> Plan:
     """Plan what `Predictor.sums` gives, from a model's raw columns."""
     width = model._width
     like = np.broadcast_to(0.0, (_BLOCK_ROWS, width))
-    state, has_sets = walk.begin(grove, like, False), len(grove.sets) > 2 * grove.n_trees
-    sums = Sums(*state[:5], frozen(np.array(start, float)), state.block, has_sets)
-    space, cost = (*state[5:9], np.empty((0, 1), np.intp)), walk.row_cost(grove, like) + 0.1 * width
-    if np.diff(grove.starts[:, BRANCH]).max() <= MOST_BRANCHES:
+    state = walk.begin(grove, like, False)
+    trees = state.words, state.thresholds, state.values, state.sets, state.starts
+    sums = Sums(*trees, frozen(np.array(start, float)), state.block, grove.has_sets)
+    no_exits = np.empty((0, 1), np.intp)
+    space = state.active, state.set_starts, state.exits, state.spread, no_exits
+    cost = walk.row_cost(grove, like) + 0.1 * width
+    if sieve.suits(grove):
         cost *= _SIEVE_GAIN
     return plan_coding(model).then(Stage(_add_leaves, sums, len(start), cost, space))
 

@@ -30,11 +30,12 @@ class Table:
 
     def ranking(self, n_jobs: int | None) -> Ranking:
         """Return the exact ranks."""
-        if self._exact is None and self._origin is None:
-            self._exact = rank(self.rows, self.categories, n_jobs)
-        elif self._exact is None and self._origin is not None:
-            self._exact = self._origin[0].ranking(n_jobs).of_rows(self._origin[1])
-        assert self._exact is not None
+        if self._exact is None:
+            if self._origin is None:
+                self._exact = rank(self.rows, self.categories, n_jobs)
+            else:
+                whole, picks = self._origin
+                self._exact = whole.ranking(n_jobs).of_rows(picks)
         return self._exact
 
     def of_features(self, features: np.ndarray) -> "Table":
