@@ -98,6 +98,10 @@ cdef bint bid(Auction* auction, Cell left, double charge) noexcept nogil:
 cdef inline void sweep(
     Auction* auction, const Cell* bins, int32_t n_cuts, Cell left, bint missing_goes_right
 ) noexcept nogil:
+    """Bid each cut that may beat the best, with `left` on the left of them all.
+
+    Unbounded, a side's merit is G**2 / (H + penalty). The test is multiplied out, for speed.
+    """
     cdef:
         Terms terms = auction.terms[0]
         Cell total = auction.total

@@ -40,6 +40,18 @@ cdef inline double threshold_between(const Column* column, Span gap) noexcept no
     return middle if low <= middle < high else low
 
 
+cdef inline int32_t cut_at(const Column* column, Span span, double threshold) noexcept nogil:
+    """Return the last rank whose value does not pass a threshold, which lies inside `span`."""
+    cdef int32_t low = span.low, high = span.high, middle
+    while high - low > 1:
+        middle = low + (high - low) // 2
+        if value_of(column, middle) <= threshold:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
 cdef inline Span span_of(const int32_t* ranks, Py_ssize_t n) noexcept nogil:
     cdef int32_t low = ranks[0], high = ranks[0]
     cdef Py_ssize_t i

@@ -6,6 +6,10 @@ from ._criteria cimport Contest, Sample
 cdef enum:
     # Up to this many rows are put in order by comparing all pairs, without branches.
     FEW_ROWS = 64
+    # The low bits of their keys, which hold their places.
+    PLACE_BITS = 6
+    # Of the bins, where `fill_bins` has copies.
+    COPIES = 4
     # Each level narrows the span of ranks at least eightfold.
     MOST_DEPTH = 12
 

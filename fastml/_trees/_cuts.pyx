@@ -2,6 +2,15 @@
 
 Ranks are counted into bins, and the cuts between bins are tried. A bound on the gain
 inside each bin rules out most of them; the others are searched in the same way.
+
+SCALAR targets sum to 0 in a node of weight W, so a left side of weight w and sum s gains
+s**2 W / (w (W - w)). Take a bin of weight b and squares q, across which s goes from s0 to s1:
+
+- |s| stays within (|s0| + |s1| + sqrt(b q)) / 2, and w (W - w) is least at an end of the bin.
+- No cut gains more than q + s0**2 / (weight before) + s1**2 / (weight after).
+
+For other targets, a cut inside a bin leaves at least the cost of the rows before the bin plus
+that of the rows after it: the bin's floor.
 """
 
 cimport cython
@@ -32,13 +41,11 @@ from ._criteria cimport (
 import numpy as np
 
 cdef enum:
-    PLACE_BITS = 6
     FEWEST_BINS = 8
     MOST_BINS = 1024
     # Numbers in the bins of one level: 32 kB, for the first-level cache.
     BIN_ROOM = 4096
     ROWS_IN_A_BIN = 8
-    COPIES = 4
 
 # Multiplying by one of these does not tempt the compiler to branch.
 cdef double[2] DIFFERS = [0, 1]
@@ -199,7 +206,10 @@ cdef void sweep_scalar_bins(
     Contest* contest, double* bins, Py_ssize_t n_bins, int32_t low, int shift, double leeway,
     double* gains,
 ) noexcept nogil:
-    """Turn bins into running sums from `bins[-1]`, and offer the cuts between them."""
+    """Turn bins into running sums from `bins[-1]`, and offer the cuts between them.
+
+    OWN stays each bin's own, which the bounds need.
+    """
     cdef:
         double* stats = bins - SCALAR_WIDTH
         double count = stats[COUNT], weight = stats[WEIGHT], total = stats[SUMS]
@@ -360,6 +370,7 @@ cdef class Cutter:
     cdef void _search(
         self, Contest* contest, Run run, Span span, const double* base, Py_ssize_t at, int depth
     ) noexcept nogil:
+        """Search one level of bins, and then each live one, dealt into a spare from `at` on."""
         cdef:
             Py_ssize_t width = contest.width, reach = span.high - span.low, b, i, k
             double* bins = self.bins + depth * self.bin_room + width

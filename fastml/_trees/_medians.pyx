@@ -2,6 +2,7 @@
 
 The node's rows are linked in the order of their targets. Rows are unlinked one by one
 in the order of a column, while a pointer follows the weighted median of the rest.
+About a median m they cost sum(s w y) - m sum(s w), where s is 1 from m up and -1 below.
 """
 
 from libc.math cimport fabs
@@ -11,7 +12,7 @@ from libc.string cimport memcpy, memset
 from .._core._buffers cimport hold
 from ._columns cimport gather_ranks
 from ._criteria cimport SCALAR, SCALAR_WIDTH, add_sample, offer
-from ._cuts cimport FEW_ROWS, order_few
+from ._cuts cimport FEW_ROWS, PLACE_BITS, order_few
 
 import numpy as np
 
@@ -40,7 +41,7 @@ cdef class Medians:
             int32_t reach = span.high - span.low, digit
             int shift = 0
             Py_ssize_t i
-        if n <= FEW_ROWS and reach <= INT32_MAX >> 6:
+        if n <= FEW_ROWS and reach <= INT32_MAX >> PLACE_BITS:
             order_few(keys, n, span.low, order)
             return order
         for i in range(n):

@@ -4,6 +4,9 @@ Rows are cut into one shard for each thread, which keeps them in its cache from 
 split. Only the smaller child's histogram is summed: the other is what the parent has left.
 Held-out rows follow the splits too, but count for nothing.
 
+A row's cell is (g * gradient_scale, h * hessian_scale << count_bits | 1) in integers. The scales
+are the largest powers of 2 at which the cells of all rows sum within 64 bits.
+
 Rows may also lie `elsewhere`. A grower there follows the splits of the one that decides them, and
 gives its sums, which are integers and so add up to the same in any parts.
 """
@@ -270,15 +273,16 @@ cdef class NewtonGrower(Grower):
         record.count, record.weight, record.impurity = node.stop - node.start, 0, 0
         child.node, child.total, child.is_wanted = node, total, self.may_split(node)
         if child.is_wanted:
-            self._choose_features(child)
+            self._allow_features(child)
+            if self.max_features != self.n_features:
+                self._draw_features(child)
         return 0
 
-    cdef void _choose_features(self, Child* child) noexcept nogil:
-        """Allow the features that may join the node's path, and draw `max_features` of them."""
+    cdef void _allow_features(self, Child* child) noexcept nogil:
+        """Allow the features that may join those on the node's path."""
         cdef:
             uint8_t* is_allowed = child.is_allowed
             const uint8_t* clique
-            uint64_t state = ~child.node.seed
             int32_t n = 0, k, j, above = self._sums(child.node.number).parent
         memset(is_allowed, 0, self.n_features)
         while above >= 0 and (self.longest_path or self.n_cliques):
@@ -298,9 +302,13 @@ cdef class NewtonGrower(Grower):
                 j += 1
             for j in range(self.n_features if j == n else 0):
                 is_allowed[j] |= clique[j]
-        if self.max_features == self.n_features:
-            return
-        n = 0
+
+    cdef void _draw_features(self, Child* child) noexcept nogil:
+        """Keep a random share of the allowed features: that which `max_features` is of all."""
+        cdef:
+            uint8_t* is_allowed = child.is_allowed
+            uint64_t state = ~child.node.seed
+            int32_t n = 0, k, j
         for j in range(self.n_features):
             self.pool[n] = j
             n += is_allowed[j]
@@ -344,6 +352,7 @@ cdef class NewtonGrower(Grower):
                     self.gradient_scale, self.hessian_scale
                 )
             total, squares = plus(total, other), squares + more
+        # A split of pure noise gains about sum(g**2) / sum(h).
         self.terms.noise = ldexp(squares, 2 * NOISE_SHIFT) / max(hessian_of(&self.terms, total), 1)
         self._describe(&self.small, root, -1, total)
         self._give_all_rows()
@@ -504,6 +513,7 @@ cdef class NewtonGrower(Grower):
             start += STRETCH
 
     cdef void _scan_columns(self, int task) noexcept nogil:
+        """For some columns: sum the shards' `small`, take it from the parent's, and bid on both."""
         cdef:
             Auction[2] auctions
             Cell* small = self.small.histogram

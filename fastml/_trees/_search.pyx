@@ -6,9 +6,9 @@ from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy, memset
 
 from .._core._buffers cimport hold
-from ._columns cimport MISSING, NOMINAL, gather_dense, span_of, value_of
+from ._columns cimport MISSING, NOMINAL, cut_at, gather_dense, span_of, value_of
 from ._criteria cimport COUNT, SUMS, WEIGHT, add_sample, add_stats, gain_of, offer
-from ._cuts cimport fill_bins
+from ._cuts cimport COPIES, fill_bins
 from ._splits cimport (
     Split,
     charge_for_levels,
@@ -44,7 +44,7 @@ cdef class Searcher:
         self.nothing = <double*>hold(self.held, np.zeros((N_PARTS + 2, width)))
         self.stats = self.nothing + width
         if has_sets:
-            self.level_stats = <double*>hold(self.held, np.zeros((4 * MOST_LEVELS, width)))
+            self.level_stats = <double*>hold(self.held, np.zeros((COPIES * MOST_LEVELS, width)))
 
     cdef Py_ssize_t _find_entries(self, const Column* column) noexcept nogil:
         """Write the ranks that a sparse column stores for the node, and after them their places."""
@@ -192,9 +192,10 @@ cdef class Searcher:
             Contest* contest = &self.contest
             Py_ssize_t width = contest.width, used = (span.high + 1) * width, k
             Run run = Run(self.ranks, self.members.samples, self.members.n)
+            bint has_copies = run.n > 8 * used
             int32_t[MOST_LEVELS + 1] levels
             int32_t n = 0, level
-        fill_bins(contest, run, 0, 0, self.level_stats, used, run.n > 8 * used)
+        fill_bins(contest, run, 0, 0, self.level_stats, used, has_copies)
         for level in range(span.low, span.high + 1):
             levels[n] = level
             n += self.level_stats[level * width + WEIGHT] > 0
@@ -209,8 +210,8 @@ cdef class Searcher:
         contest.charge, contest.bar = 0, contest.best.score + contest.tolerance
         for k in range(n):
             memset(self.level_stats + levels[k] * width, 0, width * sizeof(double))
-        if run.n > 8 * used:
-            memset(self.level_stats + used, 0, 3 * used * sizeof(double))
+        if has_copies:
+            memset(self.level_stats + used, 0, (COPIES - 1) * used * sizeof(double))
 
     cdef void _try_subsets(self, const int32_t* levels, int32_t n) noexcept nogil:
         """Offer every set that lacks the last level."""
@@ -276,7 +277,7 @@ cdef class Searcher:
             Py_ssize_t n = self.members.n, i
             int32_t* ranks = self.ranks
             int32_t[MOST_LEVELS] sides
-            int32_t low = span.high, high = span.high, middle
+            int32_t low = span.high, high = span.high
             double share = (next_random(&seed) >> 11) / 2.0 ** 53, threshold = INFINITY
             bint missing_goes_right = next_random(&seed) & 1
         if column.scale == NOMINAL:
@@ -293,12 +294,7 @@ cdef class Searcher:
                 threshold = value_of(column, low) * (1 - share) + value_of(column, high) * share
                 if not value_of(column, low) <= threshold < value_of(column, high):
                     threshold = value_of(column, low)
-                while high - low > 1:
-                    middle = low + (high - low) // 2
-                    if value_of(column, middle) <= threshold:
-                        low = middle
-                    else:
-                        high = middle
+                low = cut_at(column, Span(low, high), threshold)
             else:
                 missing_goes_right = True
             for i in range(n):

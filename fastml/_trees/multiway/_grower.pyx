@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 from ..._core._buffers cimport Buffer, extend, renew
 from ..._core._team cimport MOST_SEATS
-from .._columns cimport NOMINAL, Column, Span, threshold_between, value_of
+from .._columns cimport NOMINAL, Column, Span, cut_at, threshold_between
 from ._offers cimport Desk, Offer, Terms, best_offer, lay_out, new_desk
 from ._sapling cimport LONG_WORK, Case, Sapling, Test
 
@@ -69,15 +69,8 @@ cdef Test test_of(const Column* column, int32_t feature, Span gap) noexcept nogi
     if column.scale == NOMINAL:
         return Test(feature, 0, column.n_levels, 0, NAN)
     cdef double threshold = threshold_between(column, gap)
-    cdef int32_t middle
     # Pruning may bring cases here whose ranks lie in the gap.
-    while gap.high - gap.low > 1:
-        middle = gap.low + (gap.high - gap.low) // 2
-        if value_of(column, middle) <= threshold:
-            gap.low = middle
-        else:
-            gap.high = middle
-    return Test(feature, gap.low, 2, 0, threshold)
+    return Test(feature, cut_at(column, gap, threshold), 2, 0, threshold)
 
 
 cdef int search_task(void* grower, int task, int seat) except -1 nogil:

@@ -1,1 +1,0 @@
-LANES: int
