@@ -52,6 +52,7 @@ def _by_levels(
     bound: tuple[int, Exception],
     verbose: int,
 ) -> Itemsets:
+    """Mine a Dask bag. `bound` is the most sets to find, and what to raise past that."""
     if len(census) > LONGEST:
         raise ValueError(f"transactions may have at most {LONGEST:,} baskets.")
     items = [item for item, count in census.counts.items() if count >= fewest]
@@ -71,6 +72,45 @@ def _by_levels(
         is_kept = {"closed": highest < counts, "maximal": highest == 0}.get(target, counts > 0)
         kept.append((sets[is_kept], counts[is_kept]))
     return Itemsets._of_levels(items, len(census), target, kept)
+
+
+def _depth_first(
+    baskets: Baskets,
+    target: str,
+    fewest: int,
+    longest: int,
+    bound: tuple[int, Exception],
+    verbose: int,
+    n_jobs: int | None,
+) -> Itemsets:
+    """Like `_by_levels`, for baskets in memory."""
+    n_baskets, is_frequent = len(baskets), baskets._counts >= np.int64(fewest)
+    codes = np.array(_in_order(baskets.items, is_frequent.nonzero()[0].tolist()), np.intp)
+    counts = baskets._counts[codes]
+    order = counts.argsort(kind="stable").astype(np.int32)
+    # Items that all baskets hold change no count, so they go in the root and are not searched.
+    pivots, universal = np.split(order, [np.count_nonzero(counts < n_baskets)])
+    places = np.zeros(len(baskets.items), np.int32)
+    places[codes[pivots]] = np.arange(1, len(pivots) + 1)
+
+    search = Search(intersect(), _TARGETS.index(target), fewest, longest, *bound)
+    n_sets = search.plant(
+        baskets._starts, baskets._members, places, pivots, counts[pivots], len(universal)
+    )
+    root = np.array([0, 0, n_baskets * (n_sets > 0), len(universal), *universal], np.int32)
+    found = [(root, n_sets)]
+    # A branch's cost cannot be foreseen, so there are many, unless the baskets are very few.
+    size = len(pivots) // min(_MOST_TASKS, int(counts.sum()) // _TASK_OCCURRENCES + 1) + 1
+    blocks = [slice(k, min(k + size, len(pivots))) for k in range(0, len(pivots), size)]
+    with bar("apriori", verbose, len(blocks)) as count_step:
+
+        def admit(branch: tuple[np.ndarray, int]) -> None:
+            found.append(branch)
+            count_step()
+
+        merge_blocks(search.branches, blocks, admit, n_jobs)
+    items = [baskets.items[code] for code in codes.tolist()]
+    return Itemsets(items, n_baskets, target, longest, found)
 
 
 def apriori(
@@ -126,42 +166,18 @@ def apriori(
     if min_count is not None:
         min_count = min(check_integer("min_count", min_count, 1), LONGEST + 1)
     longest, limit = check_limit("max_len", max_len), check_limit("max_itemsets", max_itemsets)
-    kind = _TARGETS.index(check_choice("target", target, _TARGETS))
+    check_choice("target", target, _TARGETS)
     check_jobs(n_jobs)
     check_verbosity(verbose)
     baskets: Any = Census(transactions) if is_collection(transactions) else Baskets(transactions)
     if not (n_baskets := len(baskets)):
         raise ValueError("transactions is empty.")
     fewest = min_count or _fewest_baskets(share, n_baskets)
+    advice = "use target=closed, " if target == "frequent" else ""
     refusal = ValueError(
         f"The search found more than max_itemsets={limit:,} itemsets. Raise min_support or "
-        f"min_count, set max_len, {'' if kind else 'use target=closed, '}or raise max_itemsets."
+        f"min_count, set max_len, {advice}or raise max_itemsets."
     )
     if isinstance(baskets, Census):
         return _by_levels(baskets, target, fewest, longest, (limit, refusal), verbose)
-    is_frequent = baskets._counts >= np.int64(fewest)
-    codes = np.array(_in_order(baskets.items, is_frequent.nonzero()[0].tolist()), np.intp)
-    counts = baskets._counts[codes]
-    order = counts.argsort(kind="stable").astype(np.int32)
-    pivots, universal = np.split(order, [np.count_nonzero(counts < n_baskets)])
-    places = np.zeros(len(baskets.items), np.int32)
-    places[codes[pivots]] = np.arange(1, len(pivots) + 1)
-
-    search = Search(intersect(), kind, fewest, longest, limit, refusal)
-    n_sets = search.plant(
-        baskets._starts, baskets._members, places, pivots, counts[pivots], len(universal)
-    )
-    root = np.array([0, 0, n_baskets * (n_sets > 0), len(universal), *universal], np.int32)
-    found = [(root, n_sets)]
-    # A branch's cost cannot be foreseen, so there are many, unless the baskets are very few.
-    size = len(pivots) // min(_MOST_TASKS, int(counts.sum()) // _TASK_OCCURRENCES + 1) + 1
-    blocks = [slice(k, min(k + size, len(pivots))) for k in range(0, len(pivots), size)]
-    with bar("apriori", verbose, len(blocks)) as count_step:
-
-        def admit(branch: tuple[np.ndarray, int]) -> None:
-            found.append(branch)
-            count_step()
-
-        merge_blocks(search.branches, blocks, admit, n_jobs)
-    items = [baskets.items[code] for code in codes.tolist()]
-    return Itemsets(items, n_baskets, target, longest, found)
+    return _depth_first(baskets, target, fewest, longest, (limit, refusal), verbose, n_jobs)

@@ -138,8 +138,7 @@ class Census:
                 pairs = tables.sum(_count_pairs).sorted_indices().tocoo()
                 sets, counts = np.c_[pairs.row, pairs.col].astype(np.int32), pairs.data
             else:
-                counts = (
-                    tables.sum(count_sets, sets) if len(sets := _candidates(sets)) else counts[:0]
-                )
+                sets = _candidates(sets)
+                counts = tables.sum(count_sets, sets) if len(sets) else counts[:0]
             sets, counts = sets[counts >= fewest], counts[counts >= fewest]
         return found

@@ -16,20 +16,15 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
     return places[(-values[places]).argsort(kind="stable")[:count]]
 
 
+def _cell(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
 def table(
     title: str, total: int, numbers: Mapping[str, Any], name: str, texts: Sequence[str]
 ) -> str:
     """Return columns of numbers and then one of text, which are the first of `total` rows."""
-    columns = [
-        [
-            label,
-            *(
-                f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-                for value in values.tolist()
-            ),
-        ]
-        for label, values in numbers.items()
-    ]
+    columns = [[label, *map(_cell, values.tolist())] for label, values in numbers.items()]
     columns = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
     lines = ["  ".join(row) for row in zip(*columns, [name, *texts], strict=True)]
     rest = [f"... and {total - len(texts):,} more"] * (total > len(texts))
