@@ -8,7 +8,7 @@ from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch
 
 from .._core._team import Team
-from .._core.estimator import check_seed, in_chosen_interface
+from .._core.estimator import check_seed, in_chosen_interface, whole_seed
 from .._core.parameters import check_real, refuse
 from .._core.sharding.answering import row_wise
 from .._core.targets import read_weights
@@ -100,11 +100,12 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         )
 
     def _seed(self, limits: Limits, table: Table) -> int:
-        if isinstance(self.random_state, int) and 0 <= self.random_state < 2**32:
-            return self.random_state
-        random = check_seed(self.random_state)
         is_needed = limits.is_random or limits.max_features < table.n_features
-        return int(random.randint(2**31 - 1)) if is_needed else 0
+        if is_needed or isinstance(self.random_state, int | np.integer):
+            return whole_seed(self.random_state)
+        # A tree that leaves nothing to chance does not advance the caller's generator.
+        check_seed(self.random_state)
+        return 0
 
     def _leaf_values(self, X: Any) -> np.ndarray:
         grove = checked_tree(self)._grove

@@ -118,3 +118,11 @@ def test_the_tree_cannot_go_stale():
     model.tree_ = DecisionTreeRegressor().fit(np.c_[X, X], y).tree_
     with pytest.raises(ValueError, match="tree_ must be"):
         model.predict(X)
+
+
+def test_a_numpy_seed_grows_the_tree_of_its_value():
+    X, y = problem("gini", 100)
+    plain, wrapped = (
+        tree_of("gini", splitter="random", random_state=seed).fit(X, y) for seed in (3, np.int64(3))
+    )
+    assert_array_equal(plain.tree_.threshold, wrapped.tree_.threshold)
