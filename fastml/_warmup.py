@@ -76,9 +76,9 @@ def _warm_estimator(kind: Any) -> None:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
     if "n_clusters" in taken or "covariance_type" in taken:
         # Many rows are seeded by other kernels.
-        X = np.resize(X, (_MANY_VALUES // width, width)) * 1.0
-        for rows in (X, X.astype(np.float32), *[csr_array(X)] * tags.sparse):
-            kind(**options).fit(rows)
+        many = np.resize(X, (_MANY_VALUES // width, width)).astype(float)
+        for data in (many, many.astype(np.float32), *[csr_array(many)] * tags.sparse):
+            kind(**options).fit(data)
 
 
 def _warm_file(path: Path) -> None:

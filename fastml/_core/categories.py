@@ -19,13 +19,17 @@ _WHOLE = nw.Int8, nw.Int16, nw.Int32, nw.Int64, nw.UInt8, nw.UInt16, nw.UInt32, 
 _CHOICES = "'from_dtype', None, or a list of column numbers, of names or of booleans"
 
 
+def has_text(values: Any) -> bool:
+    """Tell whether any of some objects is a string."""
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
+
+
 def _holds_text(frame: Any, name: Any, dtype: Any) -> bool:
     if dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean:
         return False
     if dtype in (nw.String, nw.Binary):
         return True
-    values = frame.get_column(name).to_list()
-    return any(issubclass(kind, str | bytes) for kind in set(map(type, values)))
+    return has_text(frame.get_column(name).to_list())
 
 
 def listed_columns(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 from scipy.sparse import csr_matrix
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -43,9 +44,20 @@ def check_version(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
+class _NoEntropy(ISeedSequence):
+    """Spares a generator that is then seeded the 100 us of mixing a state of its own."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.zeros(n_words, dtype)
+
+
 def check_seed(random_state: Any) -> np.random.RandomState:
     """Return the generator that `random_state` stands for, or raise."""
     try:
+        if type(random_state) is int:
+            bits = np.random.MT19937(_NoEntropy())  # type: ignore[arg-type]
+            (random := np.random.RandomState(bits)).seed(random_state)
+            return random
         return check_random_state(random_state)
     except ValueError:
         wanted = "None, a RandomState or an integer from 0 to 2**32 - 1"
@@ -53,7 +65,7 @@ def check_seed(random_state: Any) -> np.random.RandomState:
 
 
 def whole_seed(random_state: Any) -> int:
-    """Return a number to seed a kernel with, without the 100 us of starting a generator."""
+    """Return a number to seed a kernel with, without starting a generator."""
     if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
         return int(random_state)
     return int(check_seed(random_state).randint(2**31 - 1))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._core import simd
 from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.rows import Csr, Rows
@@ -18,30 +19,40 @@ MOST_TREE_FEATURES = 64
 _FEWEST_PROBED_ROWS = 2048
 _PROBE_SHARE = 32
 _PROBE_QUERIES = 16
+# Costs are those of 64-byte registers. Narrower ones slow brute force more than a tree.
+_NARROWNESS = (64 / simd.REGISTER_BYTES) ** 0.5
 # From this width a tree seldom wins, and the trial can take longer than the copy of the rows.
 _DEFERRED_FEATURES = 16
 
 
-def _tree_is_faster(metric: Metric, rows: np.ndarray, k: int) -> bool:
+def _stride(n_rows: int) -> int:
+    return max(min(_PROBE_SHARE, n_rows // _FEWEST_PROBED_ROWS), n_rows // 2**15) | 1
+
+
+def _beats_brute_force(tree: KdTree, rows: np.ndarray, k: int) -> bool:
     """Judge by how much of a small tree, over a sample of the rows, a query visits."""
-    n_rows, n_features = rows.shape
-    if n_features <= _ALWAYS_TREE_FEATURES:
-        return True
-    if n_features > MOST_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
-        return False
-    k = min(k, 64)
-    stride = max(min(_PROBE_SHARE, n_rows // _FEWEST_PROBED_ROWS), n_rows // 2**15) | 1
-    sample = rows[::stride]
-    tree = build_tree(metric, sample, n_jobs=1)
-    queries = frozen(rows[1 :: len(sample) // _PROBE_QUERIES * stride].copy())
+    k, stride, n_sampled = min(k, 64), _stride(len(rows)), tree.shape[0]
+    queries = frozen(rows[1 :: n_sampled // _PROBE_QUERIES * stride].copy())
     effort = tree.search(queries, Nearest.into(Found.empty(len(queries), k), 1))
     n_leaves, n_points = (count / len(queries) for count in effort)
     # Work grows in step with a tree that is searched in full, and not at all with one
     # that is barely touched.
     leaf_growth = stride ** ((n_leaves / (len(tree.starts) - 1)) ** 0.55)
-    point_growth = stride ** ((n_points / len(sample)) ** 0.55)
+    point_growth = stride ** ((n_points / n_sampled) ** 0.55)
     tree_cost = tree.cost(n_leaves * leaf_growth, n_points * point_growth)
-    return tree_cost < BruteIndex(metric, rows).query_cost(k)
+    return tree_cost < _NARROWNESS * BruteIndex(tree.metric, rows).query_cost(k)
+
+
+def _tree_if_faster(metric: Metric, rows: np.ndarray, k: int, n_jobs: int | None) -> KdTree | None:
+    n_rows, n_features = rows.shape
+    if n_features <= _ALWAYS_TREE_FEATURES:
+        return build_tree(metric, rows, n_jobs)
+    if n_features > MOST_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
+        return None
+    trial = build_tree(metric, rows[:: _stride(n_rows)], n_jobs=1)
+    if not _beats_brute_force(trial, rows, k):
+        return None
+    return trial if trial.shape == rows.shape else build_tree(metric, rows, n_jobs)
 
 
 def _can_prune(metric: Metric, rows: Rows) -> bool:
@@ -54,12 +65,11 @@ def build_index(
     """Return an index with a copy of the rows, unless they are mapped. `algorithm` is a hint."""
     if is_mapped(rows := data.rows):
         return BruteIndex(metric, rows)
-    if (
-        _can_prune(metric, rows)
-        and algorithm != "brute"
-        and (algorithm != "auto" or _tree_is_faster(metric, rows, k))
-    ):
-        return build_tree(metric, rows, n_jobs)
+    if _can_prune(metric, rows) and algorithm != "brute":
+        if algorithm != "auto":
+            return build_tree(metric, rows, n_jobs)
+        if tree := _tree_if_faster(metric, rows, k, n_jobs):
+            return tree
     return BruteIndex(metric, data.own_rows(n_jobs))
 
 

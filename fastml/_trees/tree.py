@@ -9,7 +9,7 @@ from . import grove as groves
 from ._nodes import pack, sum_up, unpack, weak_branches
 from .predictor import Predictor, Query
 
-_FEW_LEAVES = 8
+_FEW_LEAVES = 64
 # Counts the edits of fitted trees, so that an ensemble need not look at each of its own.
 TREE_EDITS = np.zeros(1, np.int64)
 

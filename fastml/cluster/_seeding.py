@@ -180,7 +180,7 @@ def _seed_directly(rows: Rows, table: _Table, fractions: np.ndarray, out: np.nda
             shares = simd.load(weights, r, SPAN) * simd.load(squared, r, SPAN)
             table.potentials[r // SPAN] = simd.lane_sum(shares)
         own = fractions[simd.maximum(1 + (k - 1) * n_trials, 0) : 1 + k * n_trials]
-        if not _draw(weights, squared, table.potentials, np.intp(SPAN), own, table.trials):
+        if not _draw(weights, squared, table.potentials, SPAN, own, table.trials):
             return k
         for trial in range(len(own)):
             _try_directly(table, trial)

@@ -1,6 +1,6 @@
 """A model for `scoring`: weighted squares of a row's places on some axes, and of what is left."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,5 +62,6 @@ def weighted_squares(
     if len(axes) > len(mean) or weights.shape != (len(axes),):
         raise ValueError("components_ and explained_variance_ do not suit each other. Fit again.")
     arrays = np.zeros(1), mean, axes, axes.T, weights, np.zeros(len(mean))
-    model = _Plane(*(frozen(np.ascontiguousarray(own)) for own in arrays), float(rest_weight))
+    terms: Any = [frozen(np.ascontiguousarray(own)) for own in arrays] + [float(rest_weight)]
+    model = _Plane(*terms)
     return score(model, rows, SCORES, n_jobs)[:, 0]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.holding_out import choose_held_out
-from .._core.rows import Csr, take, to_scipy
+from .._core.rows import as_public, take
 from .._trees.predictor import Query
 
 
@@ -71,4 +71,4 @@ class Course(NamedTuple):
         for places, rows, start in ((shown, first, 0), (held, last, offset)):
             if len(places):
                 X = take(rows, self.order[places] - start)
-                yield places, to_scipy(X) if isinstance(X, Csr) else X
+                yield places, as_public(X)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.inputs import read_matrix
 from .._core.parameters import check_jobs, refuse
-from .._core.rows import Csr, to_scipy
+from .._core.rows import as_public
 from .._distance.names import PRECOMPUTED, effective_metric, make_metric
 from .._distance.pairwise import pairwise
 from .._distance.precomputed import check_distances
@@ -65,7 +65,7 @@ def pairwise_distances(
                 f"Precomputed X needs {others.shape[0]} columns, but has {schema.width}."
             )
         check_distances(rows)
-        return (to_scipy(rows) if isinstance(rows, Csr) else rows).copy()
+        return (as_public(rows)).copy()
     if schema.width != other_schema.width:
         raise ValueError(
             f"Incompatible dimension: X has {schema.width} features, but Y has "

@@ -11,7 +11,7 @@ from .._core.categories import in_order, number_values
 from .._core.estimator import check_seed
 from .._core.inputs import read_matrix
 from .._core.parameters import check_integer, check_jobs
-from .._core.rows import Csr, Rows, take, to_scipy
+from .._core.rows import Csr, Rows, as_public, take
 from .._distance.names import PRECOMPUTED, effective_metric, make_metric
 from .._distance.precomputed import check_distances
 from .._distance.silhouettes import silhouettes, widths
@@ -20,7 +20,7 @@ from .._distance.silhouettes import silhouettes, widths
 def _of_distances(rows: Rows, codes: np.ndarray) -> np.ndarray:
     """Return the silhouettes by each row's own distances, which need not be symmetric."""
     check_distances(rows)
-    matrix, sizes = to_scipy(rows) if isinstance(rows, Csr) else rows, np.bincount(codes)
+    matrix, sizes = as_public(rows), np.bincount(codes)
     if matrix.shape[1] != len(codes) or matrix.diagonal().max() > 100 * np.finfo(rows.dtype).eps:
         raise ValueError("Precomputed X must be square, with zeros on its diagonal.")
     members = csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
@@ -55,7 +55,7 @@ def _find(X: Any, labels: Any, metric: str, options: dict[str, Any], sample: Any
         picks = sample[1].permutation(len(codes))[: sample[0]]
         rows, codes = take(rows, picks), np.unique(codes[picks], return_inverse=True)[1]
         if name == PRECOMPUTED:
-            rows = read_matrix((to_scipy(rows) if isinstance(rows, Csr) else rows)[:, picks]).rows
+            rows = read_matrix((as_public(rows))[:, picks]).rows
     if not 1 < (count := codes.max() + 1) < len(codes):
         raise ValueError(f"Number of labels is {count}. Valid values are 2 to n_samples - 1.")
     if name == PRECOMPUTED:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.categories import nominal_columns
+from .._core.categories import has_text, nominal_columns
 from .._core.frames import is_frame
 from .._core.memory import frozen
 from .._core.parameters import check_jobs, refuse
@@ -23,11 +23,7 @@ def _text_columns(X: Any) -> set[int]:
     if is_sparse(X) or getattr(X, "dtype", np.dtype(object)).kind not in "OUST":
         return set()
     columns = np.array(X, object).T
-    return {
-        j
-        for j, own in enumerate(columns if columns.ndim == 2 else ())
-        if any(issubclass(kind, str | bytes) for kind in set(map(type, own)))
-    }
+    return {j for j, own in enumerate(columns if columns.ndim == 2 else ()) if has_text(own)}
 
 
 def _are_codes(X: Any) -> bool:

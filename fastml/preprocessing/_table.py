@@ -6,7 +6,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._core.categories import NOT_A_NUMBER, check_kinds, in_order, is_missing, nominal_columns
+from .._core.categories import (
+    NOT_A_NUMBER,
+    check_kinds,
+    has_text,
+    in_order,
+    is_missing,
+    nominal_columns,
+)
 from .._core.columns import column_title, input_names, split_columns
 from .._core.estimator import Estimator
 from .._core.frames import read_numbers
@@ -27,8 +34,7 @@ from ._levels import Column, Pooling
 def _holds_text(column: Any) -> bool:
     if not isinstance(column, np.ndarray):
         return False
-    kinds = set(map(type, column)) if column.dtype == object else {column.dtype.type}
-    return any(issubclass(kind, str | bytes) for kind in kinds)
+    return has_text(column) if column.dtype == object else column.dtype.kind in "UST"
 
 
 def _without_nulls(column: Any) -> Any:

@@ -1,4 +1,5 @@
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastml._core.estimator import check_seed
 from fastml._core.inputs import read_matrix
 from fastml._core.schema import check_schema
 from fastml._core.targets import read_labels, read_values, read_weights
@@ -181,3 +183,9 @@ def test_bad_values_and_weights(bad):
         read_values(bad, 2)
     with pytest.raises(ValueError, match="sample_weight"):
         read_weights(bad, 2)
+
+
+@pytest.mark.parametrize("seed", [0, 2**32 - 1])
+def test_a_seed_draws_what_it_does_in_numpy(seed):
+    ours = pickle.loads(pickle.dumps(check_seed(seed)))
+    assert_array_equal(ours.normal(size=999), np.random.RandomState(seed).normal(size=999))
