@@ -15,6 +15,7 @@ from .products import row_dot
 from .turned import (
     EVERY,
     SPAN,
+    TILE_LINES,
     block_length,
     capacity,
     multiply,
@@ -177,30 +178,38 @@ def _four_less(rows: np.ndarray, first: int, last: int, j: int, origin: np.ndarr
     return own[0] - zero, own[1] - zero, own[2] - zero, own[3] - zero
 
 
+@inline
+def _store_four(model: Abreast, k: int, r: int, totals: Any, scores: np.ndarray) -> None:
+    if k < len(model.offsets):
+        simd.store(scores, (k, r), simd.lane_sums(totals) + model.offsets[k])
+
+
 @fill_scores.register
 def _fill_abreast(
     model: Abreast, rows: np.ndarray, start: int, count: int, space: Workspace
 ) -> None:
     zero, last = simd.broadcast(0.0, _REGISTER), len(model.offsets) - 1
-    # One or two scores that are left over do not repay a tile of four.
-    n_tiled = (last + 2) & -4
+    # One or two scores that are left over do not repay a tile.
+    n_tiled = (last + TILE_LINES - 2) // TILE_LINES * TILE_LINES
     for r in range(0, count, 4):
-        for k in range(0, n_tiled, 4):
+        for k in range(0, n_tiled, TILE_LINES):
             a = b = c = d = (zero, zero, zero, zero)
             for j in range(0, rows.shape[1], _REGISTER):
-                own = _four_less(rows, start + r, start + count - 1, j, model.origin)
                 weights = _four_rows(model.weights, k, last, j)
-                a, b = times_four(weights[0], own, a), times_four(weights[1], own, b)
-                c, d = times_four(weights[2], own, c), times_four(weights[3], own, d)
-            sums = simd.lane_sums(a), simd.lane_sums(b), simd.lane_sums(c), simd.lane_sums(d)
-            for line in range(simd.minimum(last + 1 - k, 4)):
-                simd.store(space.scores, (k + line, r), sums[line] + model.offsets[k + line])
+                own = _four_less(rows, start + r, start + count - 1, j, model.origin)
+                a, b = times_four(own[0], weights, a), times_four(own[1], weights, b)
+                c, d = times_four(own[2], weights, c), times_four(own[3], weights, d)
+            _store_four(model, k, r, (a[0], b[0], c[0], d[0]), space.scores)
+            _store_four(model, k + 1, r, (a[1], b[1], c[1], d[1]), space.scores)
+            _store_four(model, k + 2, r, (a[2], b[2], c[2], d[2]), space.scores)
+            if TILE_LINES == 4:
+                _store_four(model, k + 3, r, (a[3], b[3], c[3], d[3]), space.scores)
         for k in range(n_tiled, last + 1):
             a = (zero, zero, zero, zero)
             for j in range(0, rows.shape[1], _REGISTER):
                 own = _four_less(rows, start + r, start + count - 1, j, model.origin)
                 a = times_four(_widened(model.weights, k, j), own, a)
-            simd.store(space.scores, (k, r), simd.lane_sums(a) + model.offsets[k])
+            _store_four(model, k, r, a, space.scores)
 
 
 @fill_scores.register

@@ -20,6 +20,9 @@ _Four = tuple[simd.Vector, simd.Vector, simd.Vector, simd.Vector]
 # Lines are worked on in whole multiples of this.
 SPAN = 32
 _SIDE = 8
+# Four lines against four would have more sums than 16 registers leave room for.
+# The sums of a fourth line are then never used, and so never computed.
+TILE_LINES = 4 if simd.REGISTER_BYTES == 64 else 3
 # Keeps lines from competing for one set of the cache.
 _PADDING = 16
 # As `picks`, every row in order. As `weights`, 1 for each.
@@ -186,24 +189,26 @@ def add_products(
 ) -> None:
     """Add `left @ right.T` to `out`: only its lower triangle is sure, if `is_symmetric`."""
     zero = simd.filled_like(simd.load_register(left, (0, 0)), 0)
-    for i in range(0, len(out), 4):
-        for j in range(0, i + 1 if is_symmetric else out.shape[1], 4):
+    for i in range(0, len(out), TILE_LINES):
+        stop = simd.minimum(i + TILE_LINES, len(out)) if is_symmetric else out.shape[1]
+        for j in range(0, stop, 4):
             a = b = c = d = (zero, zero, zero, zero)
             for r in range(0, whole_spans(count), simd.REGISTER_BYTES // left.itemsize):
-                others = (
-                    simd.load_register(right, (j, r)),
-                    simd.load_register(right, (j + 1, r)),
-                    simd.load_register(right, (j + 2, r)),
-                    simd.load_register(right, (j + 3, r)),
+                own = (
+                    simd.load_register(left, (i, r)),
+                    simd.load_register(left, (i + 1, r)),
+                    simd.load_register(left, (i + 2, r)),
+                    simd.load_register(left, (i + 3, r)),
                 )
-                a = times_four(simd.load_register(left, (i, r)), others, a)
-                b = times_four(simd.load_register(left, (i + 1, r)), others, b)
-                c = times_four(simd.load_register(left, (i + 2, r)), others, c)
-                d = times_four(simd.load_register(left, (i + 3, r)), others, d)
-            _add_four(out, i, j, a)
-            _add_four(out, i + 1, j, b)
-            _add_four(out, i + 2, j, c)
-            _add_four(out, i + 3, j, d)
+                a = times_four(simd.load_register(right, (j, r)), own, a)
+                b = times_four(simd.load_register(right, (j + 1, r)), own, b)
+                c = times_four(simd.load_register(right, (j + 2, r)), own, c)
+                d = times_four(simd.load_register(right, (j + 3, r)), own, d)
+            _add_four(out, i, j, (a[0], b[0], c[0], d[0]))
+            _add_four(out, i + 1, j, (a[1], b[1], c[1], d[1]))
+            _add_four(out, i + 2, j, (a[2], b[2], c[2], d[2]))
+            if TILE_LINES == 4:
+                _add_four(out, i + 3, j, (a[3], b[3], c[3], d[3]))
 
 
 @functools.lru_cache(4)

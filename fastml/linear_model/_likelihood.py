@@ -52,6 +52,7 @@ from .._linalg.turned import (
     add_products,
     capacity,
     fill_weights,
+    mirrored,
     whole_spans,
 )
 
@@ -171,6 +172,20 @@ def logistic_bends(margins: np.ndarray) -> np.ndarray:
     """Return the curvature of log(1 + exp(margin))."""
     odds = np.exp(-np.minimum(np.abs(margins), 200))
     return odds / (1 + odds) ** 2
+
+
+def _in_pairs(lines: np.ndarray) -> np.ndarray:
+    """Return the product of each line with itself and with each before it."""
+    out = np.empty((len(lines) * (len(lines) + 1) // 2, lines.shape[1]))
+    for i, line in enumerate(lines):
+        np.multiply(line, lines[: i + 1], out[i * (i + 1) // 2 :][: i + 1])
+    return out
+
+
+def _pair_numbers(count: int) -> np.ndarray:
+    """Return where `_in_pairs` puts the product of any two lines."""
+    places = np.arange(count)
+    return mirrored((places * (places + 1) // 2)[:, None] + places)
 
 
 class Likelihood:
@@ -315,7 +330,7 @@ class Likelihood:
         k, width = self.shape
         if k == 1:
             return self.shared_curvature(parameters)
-        find = self._pair_moments if k <= _FEW_CLASSES else self._pair_products
+        find = self._pair_moments if k <= max(_FEW_CLASSES, width / 4) else self._pair_products
         pairs, own = find(self._model(parameters)), np.arange(k)
         # A class's own block is the sum of those with the others, which takes no subtraction.
         pairs[own, :, own] = 0
@@ -335,7 +350,7 @@ class Likelihood:
         return pairs
 
     def _pair_products(self, model: Model) -> np.ndarray:
-        """Like `_pair_moments`, by one product for all pairs."""
+        """Like `_pair_moments`, by one product of all pairs of classes with all of features."""
         k, width = self.shape
 
         def work(part: slice) -> np.ndarray:
@@ -343,12 +358,13 @@ class Likelihood:
             design[:-1], design[-1] = (as_dense(rows) - self.origin).T, self.has_intercept
             roots = np.sqrt(self._weighed(np.ones(design.shape[1]), part))
             shares = np.maximum(score(model, rows, SHARES, 1).T, 1e-100, order="C") * roots
-            lines = (shares[:, None] * design).reshape(k * width, -1)
-            return lines @ lines.T
+            return _in_pairs(shares) @ _in_pairs(design).T
 
-        size = k * width
-        blocks = split(len(self.codes), size * (1 + 0.02 * size), at_most=2**17 // size + size)
-        return sum_blocks(work, blocks, self.n_jobs).reshape(k, width, k, width)
+        n_lines, cost = (k**2 + width**2) // 2, k * width * (1 + 0.01 * k * width)
+        total = sum_blocks(
+            work, split(len(self.codes), cost, at_most=2**17 // n_lines + 256), self.n_jobs
+        )
+        return total[_pair_numbers(k)[:, None, :, None], _pair_numbers(width)[:, None]]
 
 
 def weights_of(
