@@ -154,7 +154,7 @@ def _held_bytes(root):
         elif isinstance(item, dict | list | tuple):
             pending += item.values() if isinstance(item, dict) else item
         elif type(item).__module__.startswith("fastml"):
-            pending.append(vars(item))
+            pending.append(getattr(item, "__dict__", None))
     return total
 
 

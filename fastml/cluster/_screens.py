@@ -14,7 +14,7 @@ from .._core.blocks import in_steps, map_rows
 from .._core.jit import generic, inline, kernel
 from .._core.memory import aligned_zeros, frozen
 from .._core.rows import Csr, Rows, as_sparse, entry, entry_range, prefetch_row, row_width
-from .._core.storage import is_mapped
+from .._core.storage import Stored, is_mapped
 from .._distance.exact import distance
 from .._distance.lattice import (
     Codes,
@@ -33,7 +33,7 @@ from .._distance.tiles import FLOAT_LANES, WORD_LANES, score_tiles
 
 # Below this share of the squared norms, a dot product has too few digits left.
 _CANCELLED = 1e-4
-_DOT_LANES = 16
+_DOT_LANES = simd.REGISTER_BYTES // 4
 # Points that are picked at a time.
 BATCH = 2048
 _PIECE_VALUES = 2**17
@@ -139,7 +139,7 @@ class SparsePoints:
         """Return a screen for these centres, which have the rows' dtype."""
         stored = as_sparse(frozen(centres))
         norms = _squared_norms(stored, 1)
-        return SparseScreen(self.rows, stored, self._norms, norms, centres.T.copy())
+        return SparseScreen(self.rows, stored, self._norms, norms, Stored(centres.T)[:])
 
 
 Points: TypeAlias = DensePoints | SparsePoints
