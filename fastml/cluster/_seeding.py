@@ -18,6 +18,7 @@ from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
 from .._core.rows import Rows, as_dense, row_width, take
+from .._core.storage import is_mapped
 from .._distance.metrics import SLACK
 from .._linalg.turned import EVERY, SPAN, new_block, turn, whole_spans
 from ._few import squares_from
@@ -280,8 +281,8 @@ def kmeans_plusplus(
 ) -> np.ndarray:
     """Return `n_clusters` rows to start from. Some repeat if too few are distinct."""
     (n_rows, width), n_trials = points.rows.shape, 2 + int(math.log(n_clusters))
-    n_values = n_rows * (width + 4)
-    if n_values * max(n_clusters, 16) <= _MOST_DIRECT and width <= 8 * row_width(points.rows):
+    is_small = n_rows * (width + 4) * max(n_clusters, 16) <= _MOST_DIRECT
+    if is_small and width <= 8 * row_width(points.rows) and not is_mapped(points.rows):
         chosen = _directly(points.rows, weights, n_clusters, n_trials, random)
     else:
         chosen = _by_screens(points, weights, n_clusters, n_trials, random, n_jobs)
