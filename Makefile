@@ -27,21 +27,27 @@ test-avx2: .venv-test/installed
 			.venv-test/bin/python $(KERNEL_TESTS); \
 	fi
 
-# The kernel tests with every index checked, on a separate build. `TARGET=` takes this machine's.
-test-bounds: .venv-test/installed
+# A wheel with every index checked, which is quick to compile, from the sdist of the tracked files.
+build/wheel/built: $(BUILD_INPUTS) $(shell find fastml -name '*.py')
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git ls-files | tar --create --files-from - | tar --extract --directory $(@D)/source
+	$(PYTHON) -m venv $(@D)/venv && $(@D)/venv/bin/python -m pip install --quiet build
+	cd $(@D) && FASTML_BOUNDSCHECK=1 venv/bin/python -m build --outdir . source > log 2>&1 \
+		|| { cat log; exit 1; }
+	touch $@
+
+# The kernel tests on that wheel, with Numba's checks too. `TARGET=` takes this machine's width.
+test-bounds: .venv-test/installed build/wheel/built
 	rm -rf build/bounds
-	FASTML_BOUNDSCHECK=1 .venv-test/bin/python -m pip install --quiet --no-deps \
-		--target build/bounds .
+	.venv-test/bin/python -m pip install --quiet --no-deps --target build/bounds build/wheel/*.whl
 	cp -r tests pyproject.toml build/bounds
 	cd build/bounds && NUMBA_BOUNDSCHECK=1 $(TARGET) ../../.venv-test/bin/python $(KERNEL_TESTS)
 
-# A wheel built from the sdist of the tracked files, run outside the checkout.
-test-package:
-	set -e; folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; \
-	git checkout-index --all --prefix $$folder/source/; cd $$folder; \
-	$(PYTHON) -m venv venv; venv/bin/python -m pip install --quiet build; \
-	venv/bin/python -m build --outdir . source > log 2>&1 || { cat log; exit 1; }; \
-	venv/bin/python -m pip install --quiet "$$(ls *.whl)[demo]"; \
+# The demo on that wheel, with only its own dependencies, outside the checkout.
+test-package: build/wheel/built
+	set -e; wheel=$$(ls "$(CURDIR)"/build/wheel/*.whl); folder=$$(mktemp -d); \
+	trap 'rm -rf $$folder' EXIT; cd $$folder; $(PYTHON) -m venv venv; \
+	venv/bin/python -m pip install --quiet "$${wheel}[demo]"; \
 	venv/bin/python -m fastml demo
 
 lint: .venv-test/installed

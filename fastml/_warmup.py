@@ -75,7 +75,7 @@ def _warm_estimator(kind: Any) -> None:
         if tags.sparse:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
     if "n_clusters" in taken or "covariance_type" in taken:
-        # Many rows are seeded by other kernels.
+        # Many wide rows are seeded and labelled by other kernels.
         many = np.resize(X, (_MANY_VALUES // width, width)).astype(float)
         for data in (many, many.astype(np.float32), *[csr_array(many)] * tags.sparse):
             kind(**options).fit(data)

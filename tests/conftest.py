@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 import sys
 
 import pytest
@@ -6,6 +8,10 @@ import pytest
 from .helpers import general_route
 
 os.environ["MPLBACKEND"] = "agg"
+# A shell's background jobs ignore Ctrl-C, which some tests wait for.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+# Compiling leaves millions of objects, which each full collection would go through.
+gc.set_threshold(50_000, 10, 100)
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Trials of promise 7, each of which needs a process of its own."""
+"""The trial of promise 7 that needs a process of its own."""
 
 import multiprocessing
 import os
@@ -16,12 +16,20 @@ from .helpers import make, public_objects
 public_objects()
 
 
-def work(kind, n_rows):
+def job(kind, n_rows):
     X = np.random.default_rng(0).random((n_rows, 30))
     X = (3 * X).round() if kind.__name__.endswith(("NB", "Encoder")) else 4 * X - 2
-    with warnings.catch_warnings(action="ignore"):
-        model = make(kind, n_jobs=2).fit(X, 1 + (X[:, 0] > X[:, 1]))
-    getattr(model, next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m)))(X)
+    model = make(kind, n_jobs=2)
+    if "tol" in model.get_params():
+        model.tol = max(model.tol or 0, 1e-3)
+    method = next(m for m in ("predict", "kneighbors", "transform") if hasattr(model, m))
+
+    def work():
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(X, 1 + (X[:, 0] > X[:, 1]))
+        getattr(model, method)(X)
+
+    return work
 
 
 def settings():
@@ -29,20 +37,19 @@ def settings():
     return threads, np.geterr(), dict(os.environ), numba.config.THREADING_LAYER
 
 
-def fork_and_keep_settings(kind):
-    before = settings()
-    work(kind, 9000)
-    child = multiprocessing.get_context("fork").Process(target=work, args=(kind, 9000))
+def fork_and_stop_and_keep_settings(kind):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Kernel machines and mean shift take time in the square of the rows.
+    n_rows = 2000 if kind.__name__.startswith(("SV", "Mean")) else 9000
+    before, brief, endless = settings(), job(kind, n_rows), job(kind, 300_000)
+    brief()
+    child = multiprocessing.get_context("fork").Process(target=brief)
     child.start()
     child.join()
-    assert (child.exitcode, settings()) == (0, before)
-
-
-def stop_at_ctrl_c(kind):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    work(kind, 9000)
-    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    assert child.exitcode == 0
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         while True:
-            work(kind, 1_000_000)
-    work(kind, 9000)
+            endless()
+    brief()
+    assert settings() == before

@@ -510,12 +510,11 @@ def test_7_many_threads_at_once(kind):
 
 
 @every_estimator
-@pytest.mark.parametrize("trial", [guest.fork_and_keep_settings, guest.stop_at_ctrl_c])
-def test_7_in_a_process_of_its_own(kind, trial):
+def test_7_in_a_process_of_its_own(kind):
     # A server that has done the imports spares each process two seconds.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.guest"])
-    process = context.Process(target=trial, args=(kind,))
+    process = context.Process(target=guest.fork_and_stop_and_keep_settings, args=(kind,))
     process.start()
     process.join(240)
     process.kill()

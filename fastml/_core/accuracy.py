@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from .arrays import is_collection, refuse_collection
 from .sharding.scoring import explained_share, mean_score
-from .squares import explained, squares_of
+from .squares import r_squared
 from .targets import read_label_column, read_weights
 
 
@@ -43,8 +43,4 @@ class Regressor(RegressorMixin):
         if is_collection(X):
             return explained_share(self, X, y, sample_weight)
         _refuse_collections(y, sample_weight)
-        found = np.asarray(self.predict(X))
-        if len(found) < 2:
-            # It has the warning, and the NaN.
-            return super().score(X, y, sample_weight)
-        return explained(squares_of(y, found, sample_weight))
+        return r_squared(y, self.predict(X), sample_weight)

@@ -14,6 +14,7 @@ from .jit import kernel
 from .memory import frozen, require_memory
 from .rows import Csr, Rows, row_width, stored_values, to_scipy, windows
 from .schema import Schema, time_kind
+from .simd import TOTAL_LANES
 from .sparse import is_sparse, read_sparse
 from .storage import Stored, float_type, is_large, is_mapped, is_ready
 
@@ -41,9 +42,9 @@ class Matrix(NamedTuple):
 @kernel
 def _largest_magnitude(values: np.ndarray) -> float:
     """Return the largest magnitude of `values`, or NaN unless all are finite."""
-    largest = poison = simd.broadcast(0.0, 32)
-    for i in range(0, len(values), 32):
-        part = simd.convert(simd.load_within(values, i, 32), np.float64)
+    largest = poison = simd.broadcast(0.0, TOTAL_LANES)
+    for i in range(0, len(values), TOTAL_LANES):
+        part = simd.convert(simd.load_within(values, i, TOTAL_LANES), np.float64)
         largest = simd.maximum(simd.absolute(part), largest)
         poison = simd.fma(part, 0.0, poison)
     return simd.lane_max(largest) + simd.lane_sum(poison)

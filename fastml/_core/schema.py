@@ -28,6 +28,12 @@ def time_kind(dtype: np.dtype) -> str | None:
     return {"M": DATETIME, "m": DURATION}.get(dtype.kind)
 
 
+def check_kind(column: Any, now: str, then: str) -> None:
+    """Raise if a column of X, given by its name or number, holds another kind than in `fit`."""
+    if now not in (then, EMPTY):
+        raise ValueError(f"Column {column!r} of X holds {now}s, but held {then}s in fit.")
+
+
 def common_schema(schemas: dict[int, Any]) -> Schema:
     """Return the columns of all partitions, given by their numbers, or raise if those differ."""
     (number, first), *others = schemas.items()
@@ -74,9 +80,7 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
         plain = (NUMBER,) * seen.width
         pairs = zip(seen.kinds or plain, fitted.kinds or plain, strict=True)
         for j, (now, then) in enumerate(pairs):
-            if now not in (then, EMPTY):
-                name = seen.names[j] if seen.names else j
-                raise ValueError(f"Column {name!r} of X holds {now}s, but held {then}s in fit.")
+            check_kind(seen.names[j] if seen.names else j, now, then)
     if fitted.names and not seen.names:
         warnings.warn(unnamed_warning(model), UserWarning, stacklevel=7)
     elif seen.names and not fitted.names:

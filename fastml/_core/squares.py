@@ -76,3 +76,13 @@ def explained(squares: Squares) -> float:
     pairs = zip(squares.spreads.tolist(), squares.errors.tolist(), strict=True)
     shares = [1 - error / spread if spread else float(error == 0) for spread, error in pairs]
     return sum(shares) / len(shares)
+
+
+def r_squared(y: Any, predictions: Any, sample_weight: Any = None) -> float:
+    """Check y and the weights, and return R2."""
+    if len(predictions) < 2:
+        from sklearn.metrics import r2_score
+
+        # It has the warning, and the NaN.
+        return r2_score(y, predictions, sample_weight=sample_weight)
+    return explained(squares_of(y, np.asarray(predictions), sample_weight))

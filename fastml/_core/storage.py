@@ -10,12 +10,12 @@ from . import simd
 from .blocks import in_steps
 from .jit import inline, kernel
 from .memory import frozen
+from .simd import SIDE
 
 # Converted pieces of this size are still in the second-level cache when they are used.
 _PIECE_BYTES = 2**19
 # Separate columns cost a Python call each for every piece.
 _FEWEST_FROM_COLUMNS = 4096
-_SIDE = 8
 # Beyond so many bytes, passes that can convert as they go do so.
 _LARGEST_COPY = 2**25
 
@@ -26,29 +26,35 @@ def float_type(dtype: np.dtype) -> type:
 
 
 @inline
-def _line(lines: np.ndarray, j: int, r: int) -> simd.Vector:
-    return simd.load_within(lines, (simd.minimum(j, len(lines) - 1), r), _SIDE)
+def _four_lines(lines: np.ndarray, j: int, r: int) -> Any:
+    last = len(lines) - 1
+    return (
+        simd.load_within(lines, (simd.minimum(j, last), r), SIDE),
+        simd.load_within(lines, (simd.minimum(j + 1, last), r), SIDE),
+        simd.load_within(lines, (simd.minimum(j + 2, last), r), SIDE),
+        simd.load_within(lines, (simd.minimum(j + 3, last), r), SIDE),
+    )
 
 
 @inline
 def overlapping(j: int, width: int) -> int:
-    """Move a last eight columns back to end with the row, since masked accesses may be slow."""
-    return simd.minimum(j, simd.maximum(width - _SIDE, 0))
+    """Move a last SIDE columns back to end with the row, since masked accesses may be slow."""
+    return simd.minimum(j, simd.maximum(width - SIDE, 0))
 
 
 @inline
 def store_turned(lines: np.ndarray, first: int, out: np.ndarray) -> None:
     """Write the first lines of an array, from lane `first` on, as the columns of `out`."""
-    for column in range(0, out.shape[1], _SIDE):
+    for column in range(0, out.shape[1], SIDE):
         j = overlapping(column, out.shape[1])
-        for i in range(0, len(out), _SIDE):
-            r = first + i
-            pieces = simd.transpose((
-                _line(lines, j, r), _line(lines, j + 1, r), _line(lines, j + 2, r),
-                _line(lines, j + 3, r), _line(lines, j + 4, r), _line(lines, j + 5, r),
-                _line(lines, j + 6, r), _line(lines, j + 7, r),
-            ))  # fmt: skip
-            for k in range(simd.minimum(len(out) - i, _SIDE)):
+        for i in range(0, len(out), SIDE):
+            head = _four_lines(lines, j, first + i)
+            square = head + _four_lines(lines, j + 4, first + i) if SIDE == 8 else head
+            pieces = simd.transpose(square)
+            if i + SIDE <= len(out) and out.shape[1] >= SIDE:
+                simd.store_lines(out, (i, j), pieces)
+                continue
+            for k in range(simd.minimum(len(out) - i, SIDE)):
                 simd.store_within(out, (i + k, j), pieces[k])
 
 

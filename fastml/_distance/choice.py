@@ -43,13 +43,16 @@ def _beats_brute_force(tree: KdTree, rows: np.ndarray, k: int) -> bool:
     return tree_cost < _NARROWNESS * BruteIndex(tree.metric, rows).query_cost(k)
 
 
+def _is_worth_a_trial(rows: Rows) -> bool:
+    return rows.shape[0] >= _FEWEST_PROBED_ROWS and rows.shape[1] <= MOST_TREE_FEATURES
+
+
 def _tree_if_faster(metric: Metric, rows: np.ndarray, k: int, n_jobs: int | None) -> KdTree | None:
-    n_rows, n_features = rows.shape
-    if n_features <= _ALWAYS_TREE_FEATURES:
+    if rows.shape[1] <= _ALWAYS_TREE_FEATURES:
         return build_tree(metric, rows, n_jobs)
-    if n_features > MOST_TREE_FEATURES or n_rows < _FEWEST_PROBED_ROWS:
+    if not _is_worth_a_trial(rows):
         return None
-    trial = build_tree(metric, rows[:: _stride(n_rows)], n_jobs=1)
+    trial = build_tree(metric, rows[:: _stride(len(rows))], n_jobs=1)
     if not _beats_brute_force(trial, rows, k):
         return None
     return trial if trial.shape == rows.shape else build_tree(metric, rows, n_jobs)
@@ -83,10 +86,8 @@ class Deferred:
     @staticmethod
     def suits(metric: Metric, rows: Rows) -> bool:
         """Tell whether "auto" needs a trial that is worth putting off."""
-        n_rows, width = rows.shape
-        is_tried = n_rows >= _FEWEST_PROBED_ROWS and width <= MOST_TREE_FEATURES
-        is_wide = width >= _DEFERRED_FEATURES
-        return is_tried and is_wide and _can_prune(metric, rows) and not is_mapped(rows)
+        is_put_off = rows.shape[1] >= _DEFERRED_FEATURES and _is_worth_a_trial(rows)
+        return is_put_off and _can_prune(metric, rows) and not is_mapped(rows)
 
     def chosen(self, n_jobs: int | None) -> BruteIndex | KdTree:
         """Return the index."""

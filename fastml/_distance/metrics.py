@@ -59,7 +59,8 @@ Metric: TypeAlias = Any
 @generic
 def step(metric: Metric, total: Vector, a: Vector, b: Any) -> Vector:
     """Return `total` with one more feature's term, lane by lane."""
-    difference = a - b
+    # This way round, a load of `a` is part of the subtraction and takes no register.
+    difference = b - a
     return simd.fma(difference, difference, total)
 
 
@@ -70,17 +71,17 @@ def _product_step(metric: Product, total: Vector, a: Vector, b: Any) -> Vector:
 
 @step.register
 def _manhattan_step(metric: Manhattan, total: Vector, a: Vector, b: Any) -> Vector:
-    return total + simd.absolute(a - b)
+    return total + simd.absolute(b - a)
 
 
 @step.register
 def _chebyshev_step(metric: Chebyshev, total: Vector, a: Vector, b: Any) -> Vector:
-    return simd.maximum(total, simd.absolute(a - b))
+    return simd.maximum(total, simd.absolute(b - a))
 
 
 @step.register
 def _minkowski_step(metric: Minkowski, total: Vector, a: Vector, b: Any) -> Vector:
-    return total + simd.power(simd.absolute(a - b) * metric.zoom, metric.p)
+    return total + simd.power(simd.absolute(b - a) * metric.zoom, metric.p)
 
 
 @step.register

@@ -7,6 +7,7 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline
 from .._core.rows import Rows
+from .._core.simd import TOTAL_LANES
 from .scoring import Workspace, fill_scores
 from .turned import EVERY, SPAN, multiply, turn, whole_spans
 
@@ -49,22 +50,23 @@ def _fill_diagonal(model: Diagonal, rows: Rows, start: int, count: int, space: W
         for k in range(len(model.offsets)):
             squares = simd.broadcast(0.0, SPAN)
             for j in range(len(model.origin)):
-                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
+                gaps = model.means[k, j] - simd.load(space.block, (j, r), SPAN)
                 gaps = gaps * model.scales[k, j]
                 squares = simd.fma(gaps, gaps, squares)
             simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))
 
 
 @inline
-def _few_squares(model: Full, k: int, block: np.ndarray, r: int) -> simd.Vector:
-    squares = simd.broadcast(0.0, SPAN)
-    for i in range(len(model.origin)):
-        total = simd.broadcast(0.0, SPAN)
-        for j in range(i + 1):
-            gaps = simd.load(block, (j, r), SPAN) - model.means[k, j]
-            total = simd.fma(gaps, model.scales[k, i, j], total)
-        squares = simd.fma(total, total, squares)
-    return squares
+def _fill_few(model: Full, k: int, count: int, space: Workspace) -> None:
+    for r in range(0, whole_spans(count), TOTAL_LANES):
+        squares = simd.broadcast(0.0, TOTAL_LANES)
+        for i in range(len(model.origin)):
+            total = simd.broadcast(0.0, TOTAL_LANES)
+            for j in range(i + 1):
+                gaps = model.means[k, j] - simd.load(space.block, (j, r), TOTAL_LANES)
+                total = simd.fma(gaps, model.scales[k, i, j], total)
+            squares = simd.fma(total, total, squares)
+        simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))
 
 
 @inline
@@ -83,9 +85,9 @@ def _many_squares(model: Full, k: int, space: Workspace, r: int) -> simd.Vector:
 def _fill_full(model: Full, rows: Rows, start: int, count: int, space: Workspace) -> None:
     turn(rows, EVERY, start, count, model.origin, space.block)
     for k in range(len(model.offsets)):
+        if len(model.origin) <= _FEW_FEATURES:
+            _fill_few(model, k, count, space)
+            continue
         for r in range(0, whole_spans(count), SPAN):
-            if len(model.origin) <= _FEW_FEATURES:
-                squares = _few_squares(model, k, space.block, r)
-            else:
-                squares = _many_squares(model, k, space, r)
+            squares = _many_squares(model, k, space, r)
             simd.store(space.scores, (k, r), _finish(squares, model.offsets[k]))

@@ -10,11 +10,11 @@ from .._core.blocks import map_blocks, split
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
+from .._core.simd import TOTAL_LANES
 from .._core.storage import Lines, Stored, store_turned
 from .products import row_dot
 from .turned import (
     EVERY,
-    SPAN,
     TILE_LINES,
     block_length,
     capacity,
@@ -216,11 +216,11 @@ def _fill_abreast(
 def _fill_lengthwise(
     model: Lengthwise, rows: Lines, start: int, count: int, space: Workspace
 ) -> None:
-    for r in range(0, count, SPAN):
+    for r in range(0, count, TOTAL_LANES):
         for k in range(len(model.offsets)):
-            totals = simd.broadcast(0.0, SPAN)
+            totals = simd.broadcast(0.0, TOTAL_LANES)
             for j in range(len(rows.values)):
-                own = simd.load_within(rows.values, (j, rows.first + start + r), SPAN)
+                own = simd.load_within(rows.values, (j, rows.first + start + r), TOTAL_LANES)
                 gaps = simd.convert(own, np.float64) - model.origin[j]
                 totals = simd.fma(gaps, model.weights[k, j], totals)
             simd.store(space.scores, (k, r), totals + model.offsets[k])
@@ -265,10 +265,10 @@ def normalise(
 
 @inline
 def _mark_best(scores: np.ndarray, n_lines: int, count: int) -> None:
-    for r in range(0, whole_spans(count), SPAN):
-        peaks, places = simd.load(scores, (0, r), SPAN), simd.broadcast(0.0, SPAN)
+    for r in range(0, whole_spans(count), TOTAL_LANES):
+        peaks, places = simd.load(scores, (0, r), TOTAL_LANES), simd.broadcast(0.0, TOTAL_LANES)
         for k in range(1, n_lines):
-            values = simd.load(scores, (k, r), SPAN)
+            values = simd.load(scores, (k, r), TOTAL_LANES)
             places, peaks = (
                 simd.where(values > peaks, float(k), places),
                 simd.maximum(values, peaks),

@@ -1,12 +1,12 @@
 """The means, variances and ranges of columns that may have gaps, in one pass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import simd
 from .._core.blocks import merge_blocks, split
-from .._core.jit import generic, kernel
+from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .._core.storage import Lines, Stored
@@ -18,6 +18,14 @@ _LANES, _STRIP = 8, 32
 _PLACES = np.arange(_LANES)
 
 
+@inline
+def _with_values(sums: Any, values: simd.Vector, weights: simd.Vector, origin: Any) -> Any:
+    """Return the total weight, the sum and the sum of squares, with the values that are there."""
+    shares = simd.where(values != values, 0.0, weights)
+    gaps = simd.where(shares > 0.0, values - origin, 0.0)
+    return sums[0] + shares, simd.fma(gaps, shares, sums[1]), simd.fma(gaps * shares, gaps, sums[2])
+
+
 @generic
 def _add(rows: np.ndarray, first: int, stop: int, weights: np.ndarray, out: np.ndarray) -> None:
     for j in range(0, rows.shape[1], _LANES):
@@ -27,12 +35,9 @@ def _add(rows: np.ndarray, first: int, stop: int, weights: np.ndarray, out: np.n
         for i in range(simd.natural(first), stop):
             values = simd.convert(simd.load_within(rows, (i, j), _LANES), np.float64)
             low, high = simd.minimum(values, low), simd.maximum(values, high)
-            weight = weights[i] if len(weights) else 1.0
-            shares = simd.where(values != values, 0.0, simd.filled_like(values, weight))
+            shares = simd.filled_like(values, weights[i] if len(weights) else 1.0)
             origin = simd.where(total > 0.0, origin, values)
-            gaps = simd.where(shares > 0.0, values - origin, 0.0)
-            total, sums = total + shares, simd.fma(gaps, shares, sums)
-            squares = simd.fma(gaps * shares, gaps, squares)
+            total, sums, squares = _with_values((total, sums, squares), values, shares, origin)
         simd.store(out, (_ORIGIN, j), origin)
         simd.store(out, (_WEIGHT, j), total)
         simd.store(out, (_SUM, j), simd.load(out, (_SUM, j), _LANES) + sums)
@@ -78,10 +83,7 @@ def _add_lines(rows: Lines, n_rows: int, weights: np.ndarray, out: np.ndarray) -
             shares = simd.filled_like(values, 1.0)
             if len(weights):
                 shares = simd.load_within(weights, i, _LANES)
-            shares = simd.where(values != values, 0.0, shares)
-            gaps = simd.where(shares > 0.0, values - origin, 0.0)
-            total, sums = total + shares, simd.fma(gaps, shares, sums)
-            squares = simd.fma(gaps * shares, gaps, squares)
+            total, sums, squares = _with_values((total, sums, squares), values, shares, origin)
         out[_WEIGHT, j] += simd.lane_sum(total)
         out[_SUM, j] += simd.lane_sum(sums)
         out[_SQUARES, j] += simd.lane_sum(squares)

@@ -78,7 +78,7 @@ def _fill_mixed(model: Mixed, rows: np.ndarray, start: int, count: int, space: W
         for k in range(len(model.offsets)):
             totals = simd.load(space.scores, (k, r), SPAN)
             for j in range(len(model.origin)):
-                gaps = simd.load(space.block, (j, r), SPAN) - model.means[k, j]
+                gaps = model.means[k, j] - simd.load(space.block, (j, r), SPAN)
                 gaps = gaps * model.scales[k, j]
                 terms = simd.fma(simd.minimum(gaps * gaps, 1e290), -0.5, model.heights[k, j])
                 totals = totals + simd.where(gaps <= np.inf, terms, 0.0)

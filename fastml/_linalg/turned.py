@@ -5,6 +5,7 @@ few the features are. A block stays in the cache while everything is done with i
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range
+from .._core.simd import SIDE
 from .._core.storage import Lines, overlapping
 from .._distance.metrics import Product
 from .._distance.tiles import FLOAT_LANES, TILE_ROWS, Stretch, score_tiles
@@ -19,7 +21,9 @@ from .._distance.tiles import FLOAT_LANES, TILE_ROWS, Stretch, score_tiles
 _Four = tuple[simd.Vector, simd.Vector, simd.Vector, simd.Vector]
 # Lines are worked on in whole multiples of this.
 SPAN = 32
-_SIDE = 8
+_SPARE_LINES = 8
+# Values between asking for memory and reading it.
+_AHEAD = 512
 # Four lines against four would have more sums than 16 registers leave room for.
 # The sums of a fourth line are then never used, and so never computed.
 TILE_LINES = 4 if simd.REGISTER_BYTES == 64 else 3
@@ -32,7 +36,7 @@ EQUAL.flags.writeable = False
 
 def new_block(n_lines: int, length: int, dtype: type = np.float64) -> np.ndarray:
     """Return a block for `length` rows, with spare lines for whole tiles."""
-    return aligned_zeros((n_lines + _SIDE, length + _PADDING), dtype)
+    return aligned_zeros((n_lines + _SPARE_LINES, length + _PADDING), dtype)
 
 
 def block_length(n_lines: int, n_rows: int) -> int:
@@ -59,8 +63,21 @@ def picked(picks: np.ndarray, place: int) -> int:
 
 
 @inline
+def _four_picked(picks: np.ndarray, place: int, last: int) -> tuple[int, int, int, int]:
+    a, b = picked(picks, simd.minimum(place, last)), picked(picks, simd.minimum(place + 1, last))
+    c = picked(picks, simd.minimum(place + 2, last))
+    return a, b, c, picked(picks, simd.minimum(place + 3, last))
+
+
+@inline
 def _piece(rows: np.ndarray, i: int, j: int, origin: simd.Vector) -> simd.Vector:
-    return simd.convert(simd.load_within(rows, (i, j), _SIDE), np.float64) - origin
+    return simd.convert(simd.load_within(rows, (i, j), SIDE), np.float64) - origin
+
+
+@inline
+def _four_pieces(rows: np.ndarray, numbers: Any, j: int, origin: simd.Vector) -> _Four:
+    a, b = _piece(rows, numbers[0], j, origin), _piece(rows, numbers[1], j, origin)
+    return a, b, _piece(rows, numbers[2], j, origin), _piece(rows, numbers[3], j, origin)
 
 
 @generic
@@ -70,21 +87,19 @@ def turn(
 ) -> None:  # fmt: skip
     """Write `count` rows to the first lines of `out`. The last row fills up a span."""
     last = start + count - 1
-    for r in range(0, whole_spans(count), _SIDE):
-        at = start + r
-        a, b = picked(picks, simd.minimum(at, last)), picked(picks, simd.minimum(at + 1, last))
-        c, d = picked(picks, simd.minimum(at + 2, last)), picked(picks, simd.minimum(at + 3, last))
-        e, f = picked(picks, simd.minimum(at + 4, last)), picked(picks, simd.minimum(at + 5, last))
-        g, h = picked(picks, simd.minimum(at + 6, last)), picked(picks, simd.minimum(at + 7, last))
-        for column in range(0, rows.shape[1], _SIDE):
+    for r in range(0, whole_spans(count), SIDE):
+        upper = _four_picked(picks, start + r, last)
+        lower = _four_picked(picks, start + r + 4, last)
+        for column in range(0, rows.shape[1], SIDE):
+            # The processor's own guesses fall behind on rows that are read side by side.
+            if not len(picks):
+                for step in range(0, SIDE * SIDE, 8):
+                    simd.prefetch(rows, (upper[0] + SIDE, SIDE * column + step + _AHEAD))
             j = overlapping(column, rows.shape[1])
-            own = simd.load_within(origin, j, _SIDE)
-            lines = simd.transpose((
-                _piece(rows, a, j, own), _piece(rows, b, j, own), _piece(rows, c, j, own),
-                _piece(rows, d, j, own), _piece(rows, e, j, own), _piece(rows, f, j, own),
-                _piece(rows, g, j, own), _piece(rows, h, j, own),
-            ))  # fmt: skip
-            simd.store_lines(out, (j, r), lines)
+            own = simd.load_within(origin, j, SIDE)
+            head = _four_pieces(rows, upper, j, own)
+            square = head + _four_pieces(rows, lower, j, own) if SIDE == 8 else head
+            simd.store_lines(out, (j, r), simd.transpose(square))
 
 
 @turn.register
@@ -92,8 +107,8 @@ def _turn_sparse(
     rows: Csr, picks: np.ndarray, start: int, count: int, origin: np.ndarray, out: np.ndarray
 ) -> None:
     for j in range(rows.shape[1]):
-        for r in range(0, whole_spans(count), _SIDE):
-            simd.store(out, (j, r), simd.broadcast(-origin[j], _SIDE))
+        for r in range(0, whole_spans(count), SIDE):
+            simd.store(out, (j, r), simd.broadcast(-origin[j], SIDE))
     for r in range(count):
         i = picked(picks, start + r)
         first, stop = entry_range(rows, i)

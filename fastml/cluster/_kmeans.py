@@ -21,12 +21,12 @@ from .._core.parameters import (
     check_verbosity,
 )
 from .._core.progress import Progress
-from .._core.rows import Csr, as_dense, as_public, take
+from .._core.rows import Csr, as_dense, as_public
 from .._core.schema import Schema
 from .._core.sharding.reading import Sharded
 from .._core.sharding.scoring import scores_of
 from .._core.sharding.shards import Whole
-from .._core.sparse import in_column_order, is_sparse
+from .._core.sparse import is_sparse
 from .._core.staging.shortcuts import shortcut, shortcut_transform
 from .._core.targets import read_weights
 from .._distance.metrics import SLACK, Euclidean
@@ -34,10 +34,9 @@ from .._distance.pairwise import pairwise
 from ._lloyd import Lloyd
 from ._predictor import NearestCentre
 from ._scalable import drawn_rows, scalable_seeds
-from ._screens import prepare
+from ._screens import prepare_for
 from ._seeding import kmeans_plusplus, random_rows
 from ._tally import Tally
-from ._unsorted import UNSURE, sure_labels
 
 # Bytes for each value of the centres: their copies, and the tables of sums.
 _CENTRE_BYTES = 80
@@ -219,7 +218,8 @@ class KMeans(
         rows, schema, _ = self._read_training(X)
         self._check_parameters(*rows.shape)
         weights = read_weights(sample_weight, rows.shape[0])
-        return Whole(Tally(prepare(rows, self.n_jobs), weights, self.n_jobs)), rows, schema
+        points = prepare_for(int(self.n_clusters), rows, self.n_jobs)
+        return Whole(Tally(points, weights, self.n_jobs)), rows, schema
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -311,15 +311,10 @@ class KMeans(
         -------
         labels : ndarray of shape (n_samples,)
         """
-        if not is_sparse(X):
-            rows = self._read_query(X)
-            return self._predictor().predict(rows, self.n_jobs)
-        (rows, check), model = self._read_for_products(X), self._predictor()
-        labels, size = sure_labels(rows, model.centres, self.n_jobs)
-        check(size)
-        if len(unsure := (labels == UNSURE).nonzero()[0]):
-            labels[unsure] = model.predict(in_column_order(take(rows, unsure), 1), self.n_jobs)
-        return labels
+        self._check_fitted()
+        if (model := self._predictor()).takes_unchecked(is_sparse(X)):
+            return model.predict_unchecked(*self._read_for_products(X), self.n_jobs)
+        return model.predict(self._read_query(X), self.n_jobs)
 
     def transform(self, X: Any) -> Any:
         """Return each row's Euclidean distance from each centre.

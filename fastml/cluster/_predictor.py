@@ -5,6 +5,7 @@ much nearer its centre is than any other, and `drift[c]` is the most that all mo
 the centres so far can have taken from the margin of a point in cluster c.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import inline, kernel
-from .._core.rows import Csr, Rows, prefetch_row, row_width, row_window
+from .._core.rows import Csr, Rows, prefetch_row, row_width, row_window, take
+from .._core.sparse import in_column_order
 from .._distance.brute import BruteIndex
 from .._distance.exact import distance, pair_cost
 from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.search import nearest
-from ._few import are_few, nearest_of_few
+from .._linalg.turned import SPAN
+from ._few import NO_SQUARES, TurnedScreen, are_few, label_turned, nearest_of_few
 from ._screens import (
     BATCH,
     Points,
@@ -31,6 +34,7 @@ from ._screens import (
     prepare,
     score_panel,
 )
+from ._unsorted import UNSURE, sure_labels
 
 # Nanoseconds of exact distances that take less than preparing a screen.
 _DIRECT_COST = 25_000
@@ -121,7 +125,9 @@ def _assign(screen: Screen, start: int, stop: int, scratch: Scratch, out: Assign
 def assign(
     screen: Screen, block: slice, row_cost: float, scratch: Scratch, out: Assignment
 ) -> None:
-    """Bring the labels of one block of points up to date."""
+    """Bring the labels of one block of points up to date. It must begin at a whole SPAN."""
+    if isinstance(screen, TurnedScreen):
+        return label_turned(screen, block.start, block.stop, out.labels, NO_SQUARES)
     for part in in_steps(block, row_cost):
         _assign(screen, part.start, part.stop, scratch, out)
 
@@ -135,8 +141,11 @@ def _measure_all(
 
 
 def squared_distances(screen: Screen, labels: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """Return each point's squared distance from the centre that it is labelled with."""
+    """Return each point's squared distance from its nearest centre, which `labels` name."""
     out = np.empty(len(labels))
+    if isinstance(screen, TurnedScreen):
+        label_turned(screen, 0, len(labels), np.empty_like(labels), out)
+        return out
 
     def work(block: slice) -> None:
         for own, span, part in pieces(screen, block, False):
@@ -160,7 +169,7 @@ def label_all(points: Points, centres: np.ndarray, n_jobs: int | None) -> tuple[
         for own, span, part in pieces(screen, block):
             assign(own, part, cost, own.scratch(), found.of(span))
 
-    map_blocks(work, split(n_points, cost), n_jobs)
+    map_blocks(work, split(n_points, cost, multiple=SPAN), n_jobs)
     return screen, found.labels
 
 
@@ -182,9 +191,24 @@ class NearestCentre(NamedTuple):
     def _label(self, rows: Rows, n_jobs: int | None) -> tuple[Screen, np.ndarray]:
         return label_all(prepare(rows, n_jobs, self.centres), self.centres, n_jobs)
 
+    def takes_unchecked(self, rows_are_sparse: bool) -> bool:
+        """Tell whether `predict_unchecked` can be used."""
+        return rows_are_sparse or are_few(self.centres, False)
+
+    def predict_unchecked(
+        self, rows: Rows, check: Callable[[float], None], n_jobs: int | None
+    ) -> np.ndarray:
+        """Like `predict`, given what `read_for_products` returns."""
+        find = sure_labels if isinstance(rows, Csr) else nearest_of_few
+        labels, size = find(rows, self.centres, n_jobs)
+        check(size)
+        if isinstance(rows, Csr) and len(unsure := (labels == UNSURE).nonzero()[0]):
+            labels[unsure] = self.predict(in_column_order(take(rows, unsure), 1), n_jobs)
+        return labels
+
     def predict(self, rows: Rows, n_jobs: int | None) -> np.ndarray:
         """Return each row's nearest centre."""
-        if are_few(rows, self.centres):
+        if are_few(self.centres, isinstance(rows, Csr)):
             return nearest_of_few(rows, self.centres, n_jobs)[0]
         metric = SquaredEuclidean()
         if rows.shape[0] * len(self.centres) * pair_cost(metric, self.centres) < _DIRECT_COST:
@@ -198,8 +222,9 @@ class NearestCentre(NamedTuple):
 
     def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
         """Return the weighted sum of squared distances to the nearest centres."""
-        if are_few(rows, self.centres):
-            return float(np.einsum("i,i", nearest_of_few(rows, self.centres, n_jobs)[1], weights))
+        if are_few(self.centres, isinstance(rows, Csr)):
+            nearest_of_few(rows, self.centres, n_jobs, squares := np.empty(len(weights)))
+            return float(np.einsum("i,i", squares, weights))
 
         def block_inertia(block: slice) -> float:
             screen, labels = self._label(row_window(rows, block), n_jobs)

@@ -13,7 +13,7 @@ from .._core.sharding.drawing import Draw
 from .._core.sharding.shards import Whole
 from ._lloyd import Lloyd
 from ._predictor import label_all, squared_distances
-from ._screens import prepare
+from ._screens import prepare_for
 from ._seeding import kmeans_plusplus
 from ._tally import Tally
 
@@ -44,7 +44,8 @@ def scalable_seeds(tallies: Any, n_clusters: int, random: Any) -> np.ndarray:
     for _ in range(_ROUNDS):
         more = drawn_rows(tallies, _DRAWS_PER_CLUSTER * n_clusters, random, candidates)
         candidates = np.vstack([candidates, more])
-    points, weights = prepare(frozen(candidates), 1), frozen(tallies.sum(_weigh, candidates))
+    points = prepare_for(n_clusters, frozen(candidates), 1)
+    weights = frozen(tallies.sum(_weigh, candidates))
     tries = []
     for _ in range(_TRIES):
         start = kmeans_plusplus(points, weights, n_clusters, random, 1)

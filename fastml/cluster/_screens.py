@@ -1,7 +1,8 @@
 """Cheap scores of points against centres, and the distances that a score allows.
 
 Points are prepared once for a whole fit, and `against(centres)` gives a screen. Dense
-points are scored as lattice codes, sparse ones by dot products.
+points are scored as lattice codes, sparse ones by dot products. A few points need
+no scores: see `_few.py`.
 """
 
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from .._distance.lattice import (
 from .._distance.metrics import SLACK, SquaredEuclidean
 from .._distance.sparse import squared_norm
 from .._distance.tiles import FLOAT_LANES, WORD_LANES, score_tiles
+from ._few import TurnedPoints, TurnedScreen
 
 # Below this share of the squared norms, a dot product has too few digits left.
 _CANCELLED = 1e-4
@@ -77,7 +79,7 @@ class SparseScreen(NamedTuple):
         return _scratch(len(self.centre_norms), FLOAT_LANES, np.float64, np.empty(0))
 
 
-Screen: TypeAlias = DenseScreen | SparseScreen
+Screen: TypeAlias = DenseScreen | SparseScreen | TurnedScreen
 
 
 class DensePoints:
@@ -142,7 +144,7 @@ class SparsePoints:
         return SparseScreen(self.rows, stored, self._norms, norms, Stored(centres.T)[:])
 
 
-Points: TypeAlias = DensePoints | SparsePoints
+Points: TypeAlias = DensePoints | SparsePoints | TurnedPoints
 
 
 def pieces(
@@ -152,7 +154,7 @@ def pieces(
 
     With each come the `span` of the points that it has, and the `part` of those to work on.
     """
-    if isinstance(screen, SparseScreen) or len(screen.codes.norms):
+    if not isinstance(screen, DenseScreen) or len(screen.codes.norms):
         yield screen, slice(None), block
         return
     size = max(_PIECE_VALUES // screen.rows.shape[1] // WORD_LANES, 1) * WORD_LANES
@@ -169,6 +171,11 @@ def prepare(rows: Rows, n_jobs: int | None, *others: np.ndarray) -> Points:
     return (
         SparsePoints(rows, n_jobs) if isinstance(rows, Csr) else DensePoints(rows, n_jobs, *others)
     )
+
+
+def prepare_for(n_centres: int, rows: Rows, n_jobs: int | None) -> Points:
+    """Like `prepare`, for passes that never have more than `n_centres`."""
+    return TurnedPoints(rows) if TurnedPoints.suit(rows, n_centres) else prepare(rows, n_jobs)
 
 
 @inline
@@ -248,7 +255,12 @@ def _sparse_limit(screen: SparseScreen, i: int, squared: float) -> Any:
 @generic
 def measure(screen: DenseScreen, i: int, centre: int) -> float:
     """Return the squared distance of point `i` from `centre`, to at least 11 digits."""
-    return distance(SquaredEuclidean(), screen.rows, i, screen.centres, centre)
+    squares = simd.broadcast(0.0, _DOT_LANES)
+    for j in range(0, screen.rows.shape[1], _DOT_LANES):
+        own = simd.convert(simd.load_within(screen.rows, (i, j), _DOT_LANES), np.float64)
+        other = simd.convert(simd.load_within(screen.centres, (centre, j), _DOT_LANES), np.float64)
+        squares = simd.fma(own - other, own - other, squares)
+    return simd.lane_sum(squares)
 
 
 @measure.register

@@ -16,19 +16,30 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import inline, kernel
-from .._core.memory import aligned_zeros
+from .._core.memory import aligned_zeros, frozen
 from .._core.rows import Rows, as_dense, row_width, take
 from .._core.storage import is_mapped
 from .._distance.metrics import SLACK
-from .._linalg.turned import EVERY, SPAN, new_block, turn, whole_spans
-from ._few import squares_from
-from ._screens import Points, Scratch, Screen, limit, measure, pieces, prefetch_picked, score_panel
+from .._linalg.turned import EVERY, SPAN, turn, whole_spans
+from ._few import TurnedPoints, new_panels, squares_from
+from ._screens import (
+    DensePoints,
+    Points,
+    Scratch,
+    Screen,
+    SparsePoints,
+    limit,
+    measure,
+    pieces,
+    prefetch_picked,
+    score_panel,
+)
 
 _LONGEST_BLOCK = 20_000_000
 # Panels between asking for a row and using it: survivors lie far apart in memory.
 _LOOKAHEAD = 3
-# Values times centres up to which all are measured, in one call that stays in the cache.
-_MOST_DIRECT = 2**23
+# Up to so many features and centres, measuring all points takes less than screening them.
+_WIDEST_DIRECT, _MOST_DIRECT = 64, 16
 
 
 class _Cover(NamedTuple):
@@ -146,69 +157,70 @@ def _best_trial(gains: np.ndarray) -> int:
 
 
 class _Table(NamedTuple):
-    """All points as one turned block, and lines that are filled up to whole spans."""
+    """Lines of squared distances and of their potentials, with an entry for each span.
 
-    block: np.ndarray
+    One line is for the centres so far. Those after it, in a ring, have each trial too.
+    """
+
     weights: np.ndarray
     squared: np.ndarray
-    nearer: np.ndarray  # what `squared` would be with each trial
     potentials: np.ndarray
-    centre: np.ndarray
-    trials: np.ndarray
-    gains: np.ndarray
-
-
-@inline
-def _try_directly(table: _Table, trial: int) -> None:
-    gains = simd.broadcast(0.0, SPAN)
-    for j in range(len(table.centre)):
-        table.centre[j] = table.block[j, table.trials[trial]]
-    for r in range(0, len(table.weights), SPAN):
-        squares = squares_from(table.centre, table.block, r)
-        simd.store(table.nearer, (trial, r), squares)
-        nearer_by = simd.maximum(simd.load(table.squared, r, SPAN) - squares, 0.0)
-        gains = simd.fma(nearer_by, simd.load(table.weights, r, SPAN), gains)
-    table.gains[trial] = simd.lane_sum(gains)
+    zeros: np.ndarray
 
 
 @kernel
-def _seed_directly(rows: Rows, table: _Table, fractions: np.ndarray, out: np.ndarray) -> int:
-    """Write the chosen points, and return how many there are."""
-    weights, squared, n_trials = table.weights, table.squared, len(table.trials)
-    turn(rows, EVERY, 0, rows.shape[0], table.centre, table.block)
-    for k in range(len(out)):
-        for r in range(0, len(weights), SPAN):
-            shares = simd.load(weights, r, SPAN) * simd.load(squared, r, SPAN)
-            table.potentials[r // SPAN] = simd.lane_sum(shares)
-        own = fractions[simd.maximum(1 + (k - 1) * n_trials, 0) : 1 + k * n_trials]
-        if not _draw(weights, squared, table.potentials, SPAN, own, table.trials):
-            return k
-        for trial in range(len(own)):
-            _try_directly(table, trial)
-        best = _best_trial(table.gains[: len(own)])
-        out[k] = table.trials[best]
-        for r in range(0, len(weights), SPAN):
-            squares = simd.load(table.nearer, (best, r), SPAN)
-            if k:
-                squares = simd.minimum(squares, simd.load(squared, r, SPAN))
-            simd.store(squared, r, squares)
-    return len(out)
+def _try_directly(
+    rows: Rows, trials: np.ndarray, panels: np.ndarray, is_turned: bool, table: _Table, line: int,
+    start: int, stop: int, gains: np.ndarray,
+) -> None:  # fmt: skip
+    """Add to `gains` what each trial would take off the potential of points `start:stop`."""
+    for r in range(start, stop, SPAN):
+        panel = panels[r // SPAN if is_turned else 0]
+        if not is_turned:
+            turn(rows, EVERY, r, simd.minimum(stop - r, SPAN), table.zeros, panel)
+        for trial in range(len(trials)):
+            own = (line + 1 + trial) % len(table.squared)
+            squares = squares_from(trials[trial], panel, 0)
+            before = simd.load(table.squared, (line, r), SPAN)
+            after, weights = simd.minimum(squares, before), simd.load_within(table.weights, r, SPAN)
+            simd.store(table.squared, (own, r), after)
+            table.potentials[own, r // SPAN] = simd.lane_sum(after * weights)
+            gains[trial] += simd.lane_sum((before - after) * weights)
 
 
 def _directly(
-    rows: Rows, weights: np.ndarray, n_clusters: int, n_trials: int, random: np.random.RandomState
-) -> list[int]:
+    points: Points, weights: np.ndarray, n_clusters: int, n_trials: int,
+    random: np.random.RandomState, n_jobs: int | None,
+) -> list[int]:  # fmt: skip
     """Measure every point against every trial: screens rule out little while centres are few."""
-    length, width = whole_spans(len(weights)), rows.shape[1]
-    lines = np.zeros((2 + n_trials, length))
-    lines[0, : len(weights)], lines[1] = weights, 1
-    small = np.empty(length // SPAN), np.zeros(width), np.empty(n_trials, np.intp)
-    table = _Table(
-        new_block(width, length), lines[0], lines[1], lines[2:], *small, np.empty(n_trials)
-    )
-    fractions = random.random_sample(1 + (n_clusters - 1) * n_trials)
-    chosen = np.empty(n_clusters, np.intp)
-    return chosen[: _seed_directly(rows, table, fractions, chosen)].tolist()
+    rows, (n_points, width) = points.rows, points.rows.shape
+    squared = np.empty((1 + n_trials, whole_spans(n_points)))
+    potentials = np.empty((1 + n_trials, squared.shape[1] // SPAN))
+    table, line = _Table(weights, squared, potentials, frozen(np.zeros(width))), 0
+    squared[0], potentials[0] = 1, np.add.reduceat(weights, np.arange(0, n_points, SPAN))
+    cost = width * 0.1 + n_trials * (1 + 0.05 * width)
+    blocks = split(n_points, cost, at_most=int(_LONGEST_BLOCK / cost) + 1, multiple=SPAN)
+
+    def block_gains(block: slice) -> np.ndarray:
+        is_turned, gains = isinstance(points, TurnedPoints), np.zeros(len(trials))
+        panels = points.panels if isinstance(points, TurnedPoints) else new_panels(SPAN, width)
+        _try_directly(rows, centres, panels, is_turned, table, line, block.start, block.stop, gains)
+        return gains
+
+    chosen: list[int] = []
+    while len(chosen) < n_clusters:
+        fractions = random.random_sample(n_trials if chosen else 1)
+        trials = np.empty(len(fractions), np.intp)
+        if not _draw(weights, squared[line, :n_points], potentials[line], SPAN, fractions, trials):
+            break
+        if not chosen:
+            squared[0] = np.inf
+        centres = as_dense(take(rows, trials))
+        gains = sum_blocks(block_gains, blocks, n_jobs)
+        best = _best_trial(gains) if chosen else 0
+        chosen.append(trials[best])
+        line = (line + 1 + best) % len(squared)
+    return chosen
 
 
 def _panels(
@@ -228,7 +240,7 @@ def _first_bits(count: int) -> int:
 
 
 def _by_screens(
-    points: Points, weights: np.ndarray, n_clusters: int, n_trials: int,
+    points: DensePoints | SparsePoints, weights: np.ndarray, n_clusters: int, n_trials: int,
     random: np.random.RandomState, n_jobs: int | None,
 ) -> list[int]:  # fmt: skip
     n_points = len(weights)
@@ -255,7 +267,7 @@ def _by_screens(
             _adopt_centre(own, trial, start, stop, covered)
 
     chosen: list[int] = []
-    while len(chosen) < n_clusters:
+    while True:
         fractions = random.random_sample(n_trials if chosen else 1)
         trials = np.empty(len(fractions), np.intp)
         if not _draw(weights, cover.squared, cover.potentials, points.lanes, fractions, trials):
@@ -266,6 +278,8 @@ def _by_screens(
         else:
             cover.squared.fill(np.inf)
         chosen.append(trials[best])
+        if len(chosen) == n_clusters:
+            break
         # About one point in as many as there are centres is nearest to the newest.
         adopt_cost = 10 + points.lanes / len(chosen) * (40 + row_width(points.rows) / 4)
         map_blocks(partial(adopt, screen, best), split(n_panels, adopt_cost), n_jobs)
@@ -280,10 +294,11 @@ def kmeans_plusplus(
     n_jobs: int | None,
 ) -> np.ndarray:
     """Return `n_clusters` rows to start from. Some repeat if too few are distinct."""
-    (n_rows, width), n_trials = points.rows.shape, 2 + int(math.log(n_clusters))
-    is_small = n_rows * (width + 4) * max(n_clusters, 16) <= _MOST_DIRECT
-    if is_small and width <= 8 * row_width(points.rows) and not is_mapped(points.rows):
-        chosen = _directly(points.rows, weights, n_clusters, n_trials, random)
+    n_trials = 2 + int(math.log(n_clusters))
+    is_narrow = isinstance(points, DensePoints) and points.rows.shape[1] <= _WIDEST_DIRECT
+    is_brief = is_narrow and n_clusters <= _MOST_DIRECT and not is_mapped(points.rows)
+    if is_brief or isinstance(points, TurnedPoints):
+        chosen = _directly(points, weights, n_clusters, n_trials, random, n_jobs)
     else:
         chosen = _by_screens(points, weights, n_clusters, n_trials, random, n_jobs)
     chosen += chosen[:1] * (n_clusters - len(chosen))

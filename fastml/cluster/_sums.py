@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.jit import inline, kernel
-from .._core.rows import Rows, entry, entry_range
+from .._core.jit import generic, inline, kernel
+from .._core.rows import Csr, Rows, entry, entry_range
 from .._distance.exact import distance
 from .._distance.metrics import SLACK, SquaredEuclidean
 from ._screens import prefetch_picked
@@ -20,7 +20,7 @@ NO_CLUSTER = -1
 # Sums that fall this far below their peak may be mostly the rounding of what has left.
 _DRAINED = 1e-12
 _STRIDE = 64
-_LANES = 16
+_LANES, _REGISTER = 16, simd.REGISTER_BYTES // 8
 
 
 class Sums(NamedTuple):
@@ -53,12 +53,40 @@ def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 @inline
+def _with_term(value: Any, error: Any, weight: float, term: Any) -> tuple[Any, Any]:
+    """Return a sum and its error, with `weight * term` added."""
+    total, rounding = _two_sum(value, term * weight)
+    return total, error + (rounding + simd.product_error(term, weight))
+
+
+@generic
+def _add_vectors(
+    rows: np.ndarray, i: int, weight: float, values: np.ndarray, errors: np.ndarray
+) -> int:
+    """Add the entries of a row that fill whole registers, and return how many they are."""
+    count = rows.shape[1] // _REGISTER * _REGISTER
+    for j in range(0, count, _REGISTER):
+        terms = simd.convert(simd.load(rows, (i, j), _REGISTER), np.float64)
+        old = simd.load(values, j, _REGISTER), simd.load(errors, j, _REGISTER)
+        new = _with_term(old[0], old[1], weight, terms)
+        simd.store(values, j, new[0])
+        simd.store(errors, j, new[1])
+    return count
+
+
+@_add_vectors.register
+def _add_no_vectors(
+    rows: Csr, i: int, weight: float, values: np.ndarray, errors: np.ndarray
+) -> int:
+    return 0
+
+
+@inline
 def _add_row(rows: Rows, i: int, weight: float, values: np.ndarray, errors: np.ndarray) -> None:
     start, stop = entry_range(rows, i)
-    for position in range(start, stop):
+    for position in range(start + _add_vectors(rows, i, weight, values, errors), stop):
         column, value = entry(rows, i, position)
-        values[column], error = _two_sum(values[column], weight * value)
-        errors[column] += error + simd.product_error(weight, value)
+        values[column], errors[column] = _with_term(values[column], errors[column], weight, value)
     values[-1], error = _two_sum(values[-1], weight)
     errors[-1] += error
 

@@ -13,6 +13,7 @@ from .._core.rows import Rows, as_dense, row_width, take
 from .._core.targets import read_weights
 from .._distance.metrics import SLACK, Chebyshev
 from .._distance.pairwise import pairwise
+from .._linalg.turned import SPAN
 from ._predictor import Assignment, assign, inertia, squared_distances
 from ._screens import Points, Scratch, pieces, prepare
 from ._sums import NO_CLUSTER, Sums, absorb, add_drift, transfer
@@ -68,7 +69,7 @@ class Tally:
         self._row_cost = self.points.row_cost(len(centres))
         # Each block fills a table of sums, which must stay small beside its rows.
         fewest = int(4 * centres.size / row_width(self.points.rows)) + 1
-        self._blocks = split(len(self.weights), self._row_cost / 2, at_least=fewest)
+        self._blocks = split(len(self.weights), self._row_cost / 2, at_least=fewest, multiple=SPAN)
 
     def sums(self, centres: np.ndarray, is_new_run: bool = False) -> Sums:
         """Give each point its nearest centre, and return the clusters' sums."""

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.arrays import as_array, as_numbers, time_to_seconds
 from .._core.categories import check_kinds, code_column, is_missing
 from .._core.frames import as_frame, is_frame, read_numbers
-from .._core.schema import EMPTY, NUMBER, time_kind
+from .._core.schema import NUMBER, check_kind, time_kind
 from .._core.sparse import is_sparse, read_sparse
 from .._core.staging.plan import Plan
 from ._records import IGNORED, NUMBERS, OTHER, Records
@@ -18,11 +18,6 @@ from ._records import IGNORED, NUMBERS, OTHER, Records
 
 def _title(key: Any) -> str:
     return f"Column {key!r} of X"
-
-
-def _check_kind(key: Any, now: str, then: str) -> None:
-    if now not in (then, EMPTY):
-        raise ValueError(f"{_title(key)} holds {now}s, but held {then}s in fit.")
 
 
 def _as_time(value: Any) -> Any:
@@ -48,9 +43,9 @@ def _convert(keys: list[Any], columns: list[Any], kinds: Any, j: int, value: Any
             check_kinds([value], codes, _title(keys[j]))
         return codes.get(value, len(codes))
     if isinstance(value, str | bytes):
-        _check_kind(keys[j], "string", kinds.get(j, NUMBER))
+        check_kind(keys[j], "string", kinds.get(j, NUMBER))
     number = as_numbers(_as_time(value), _title(keys[j]))
-    _check_kind(keys[j], (kind := time_kind(number.dtype)) or NUMBER, kinds.get(j, NUMBER))
+    check_kind(keys[j], (kind := time_kind(number.dtype)) or NUMBER, kinds.get(j, NUMBER))
     return float(time_to_seconds(number) if kind else number)
 
 
@@ -86,7 +81,7 @@ class Columns:
                 rows[:, j] = code_column(np.fromiter(levels, object), column, _title(key))
             else:
                 rows[:, j], kind = read_numbers(column, _title(key))
-                _check_kind(key, kind, self._kinds.get(j, NUMBER))
+                check_kind(key, kind, self._kinds.get(j, NUMBER))
         return rows
 
     def _of_records(self, records: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.callback import with_callbacks
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score
 
 from .._core._team import Team
 from .._core.accuracy import Classifier, Regressor
@@ -20,6 +20,7 @@ from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_choice, check_fraction, check_integer, check_verbosity
 from .._core.progress import Progress
 from .._core.sharding.answering import row_wise
+from .._core.squares import r_squared
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_value_column
 from .._core.threads import thread_count
@@ -326,7 +327,7 @@ class AdaBoostRegressor(Regressor, AdaBoost):
     [0.0, 10.0]
     """
 
-    _measure = r2_score
+    _measure = r_squared
     loss: str
 
     def __init__(

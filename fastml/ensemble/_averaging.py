@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import r2_score
 
 from .._core.accuracy import Classifier, Regressor
 from .._core.arrays import is_collection
@@ -16,6 +15,7 @@ from .._core.estimator import check_seed, column_attributes
 from .._core.parameters import check_flag, check_integer, check_jobs, check_verbosity
 from .._core.progress import Progress
 from .._core.sharding.answering import row_wise
+from .._core.squares import r_squared
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, read_labels, read_value_column, read_values
 from .._trees.estimator import (
@@ -341,7 +341,7 @@ class AveragingRegressor(Regressor, Averaging):
 
     def _oob_attributes(self, means: np.ndarray, goal: Goal, weights: np.ndarray) -> dict[str, Any]:
         means = means.reshape(goal.y.shape)
-        score = self._score_out_of_bag(r2_score, goal.y, means, weights)
+        score = self._score_out_of_bag(r_squared, goal.y, means, weights)
         return {"oob_prediction_": means, "oob_score_": score}
 
     @shortcut

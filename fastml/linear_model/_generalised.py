@@ -199,7 +199,7 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
         rule, weights = Tweedie(*self._family), read_weights(sample_weight, n_rows)
         rule.check(goals := read_value_column(y, n_rows))
         sums = weights.sum(), np.einsum("i,i", weights, goals)
-        return np.array([rule.deviance(goals, means, weights), *sums])
+        return np.array([rule.deviance(goals, means, weights, self.n_jobs), *sums])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return D2: the share of the deviance about the mean of y that the model explains."""

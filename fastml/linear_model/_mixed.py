@@ -19,6 +19,7 @@ from .._core.progress import Progress
 from .._core.rows import dense_only, take_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
+from .._core.squares import r_squared
 from .._core.targets import given_weights, read_value_column
 from .._linalg.factor import Data
 from .._linalg.products import linear_scores
@@ -200,11 +201,9 @@ class MixedLinearRegression(CallbackSupportMixin, Regression):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> float:
         """Return R2: the share of the weighted variance of y that `predict(X, groups)` explains."""
-        from sklearn.metrics import r2_score
-
         if groups is None:
             return super().score(X, y, sample_weight)
-        return float(r2_score(y, self.predict(X, groups), sample_weight=sample_weight))
+        return r_squared(y, self.predict(X, groups), sample_weight)
 
     def summary(self, *, level: float = 0.95) -> Summary:
         """Return the fixed effects with z tests and intervals, which take the variances as known.

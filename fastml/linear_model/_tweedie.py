@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
+from .._core.blocks import map_rows
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
 from .._core.rows import Rows
@@ -49,12 +50,21 @@ class Tweedie(NamedTuple):
         own = np.where(is_positive, y, 1)
         return is_positive * (self._growth(2 - p, own) - own * self._growth(1 - p, own))
 
-    def deviance(self, y: np.ndarray, means: Any, weights: np.ndarray) -> float:
+    def deviance(
+        self, y: np.ndarray, means: Any, weights: np.ndarray, n_jobs: int | None = 1
+    ) -> float:
         """Return the weighted deviance, which is infinite for a mean that cannot be."""
         if not self.power:
             return float(np.einsum("i,i", weights, (y - means) ** 2))
         means = frozen(np.ascontiguousarray(means, float))
-        return _deviance(float(self.power), frozen(y), means, frozen(weights))
+        power, y, weights = float(self.power), frozen(y), frozen(weights)
+
+        def work(part: slice) -> float:
+            return _deviance(
+                power, y[part], means[part] if means.size > 1 else means, weights[part]
+            )
+
+        return sum(map_rows(work, len(y), 6, n_jobs))
 
     def information(self, means: np.ndarray) -> np.ndarray:
         """Return the expected curvature by the score."""
@@ -71,6 +81,15 @@ def _powers(p: float, logs: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
     """Return means to the powers 1 - p and 2 - p."""
     low = simd.exp(logs * (1 - p)) if p != 1 else simd.filled_like(logs, 1.0)
     return low, simd.exp(logs * (2 - p)) if p != 2 else simd.filled_like(logs, 1.0)
+
+
+@inline
+def _powers_of(p: float, means: simd.Vector, logs: simd.Vector) -> tuple[simd.Vector, simd.Vector]:
+    """Like `_powers`, which whole powers need not ask."""
+    ones = simd.filled_like(means, 1.0)
+    if p == 1:
+        return ones, means
+    return (ones / means, ones) if p == 2 else _powers(p, logs)
 
 
 @inline
@@ -92,9 +111,11 @@ def _deviance(p: float, y: np.ndarray, means: np.ndarray, weights: np.ndarray) -
             if simd.bits((found > 0.0) & (found < np.inf)) != simd.low_bits(_LANES):
                 return np.inf
             logs = simd.log(found)
-            powers = _powers(p, logs)
-        best = simd.log(simd.where(goals > 0.0, goals, 1.0))
-        least = simd.where(goals > 0.0, _losses(p, goals, best, _powers(p, best)), 0.0)
+            powers = _powers_of(p, found, logs)
+        best = simd.where(goals > 0.0, goals, 1.0)
+        best_logs = simd.log(best)
+        least = _losses(p, goals, best_logs, _powers_of(p, best, best_logs))
+        least = simd.where(goals > 0.0, least, 0.0)
         gaps = _losses(p, goals, logs, powers) - least
         total = simd.fma(simd.where(own > 0.0, gaps, 0.0), own, total)
     return 2 * simd.lane_sum(total)

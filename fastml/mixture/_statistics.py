@@ -29,6 +29,8 @@ from .._linalg.turned import (
     whole_spans,
 )
 
+_LANES = simd.TOTAL_LANES // 2
+
 
 @generic
 def _add_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
@@ -43,10 +45,10 @@ def _add_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndar
 @_add_moments.register
 def _add_powers(model: Diagonal, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
     for j in range(len(model.origin)):
-        squares = sums = total = simd.broadcast(0.0, 16)
-        for r in range(0, whole_spans(count), 16):
-            gaps = simd.load(space.block, (j, r), 16) - model.means[k, j]
-            shares = simd.load(space.scores, (k, r), 16)
+        squares = sums = total = simd.broadcast(0.0, _LANES)
+        for r in range(0, whole_spans(count), _LANES):
+            gaps = simd.load(space.block, (j, r), _LANES) - model.means[k, j]
+            shares = simd.load(space.scores, (k, r), _LANES)
             terms = gaps * shares
             squares, sums, total = simd.fma(terms, gaps, squares), sums + terms, total + shares
         out[0, j] += simd.lane_sum(squares)

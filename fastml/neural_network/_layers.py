@@ -96,7 +96,7 @@ def forward(
         activation = network.activation if layer + 1 < last else IDENTITY
         for r in range(count):
             inputs[r, len(weights) - 1] = 1
-        while lane < weights.shape[1]:
+        while lane < network.sizes[layer + 1]:
             n_lanes = multiply(inputs, weights, len(weights), lane, tile)
             for r in range(count):
                 for j in range(0, n_lanes, LANES):
@@ -117,7 +117,7 @@ def backward(
     for layer in range(len(network.sizes) - 2, 0, -1):
         later, weights = sheet(errors, layer + 1)[at : at + count], sheet(turned, layer)
         outputs, out, lane = sheet(units, layer), sheet(errors, layer), 0
-        while lane < weights.shape[1]:
+        while lane < network.sizes[layer]:
             n_lanes = multiply(later, weights, len(weights), lane, tile)
             for r in range(count):
                 for j in range(0, n_lanes, LANES):

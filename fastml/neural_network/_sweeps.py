@@ -145,7 +145,7 @@ def _update(
     is_gathered = not (sweep.is_whole and depth) or rule.method == GATHER
     is_step = sweep.is_last and rule.method != GATHER
     norm = zero = simd.filled_like(simd.load(weights, 0, LANES), 0)
-    while lane < width:
+    while lane < network.sizes[layer + 1]:
         n_lanes = (
             multiply(inputs.T[first : first + count], errors, depth, lane, tile) if depth else width
         )

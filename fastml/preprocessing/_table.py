@@ -19,7 +19,7 @@ from .._core.estimator import Estimator
 from .._core.frames import read_numbers
 from .._core.inputs import Matrix, check_peak
 from .._core.parameters import check_flag, check_jobs, refuse
-from .._core.schema import NUMBER, Schema
+from .._core.schema import NUMBER, Schema, check_kind
 from .._core.staging.shortcuts import shortcut_transform
 from .._core.storage import Stored
 from .._linalg.rescaling import new_terms, rescaled
@@ -205,9 +205,7 @@ class TableEncoder(TransformerMixin, Estimator):
         for j, values in zip(numeric, matrix.rows.T, strict=True):
             now, then = (schema.kinds or plain)[j], (fitted or plain)[j]
             if now != then and not np.isnan(values).all():
-                raise ValueError(
-                    f"{column_title(schema, j)} holds {now}s, but held {then}s in fit."
-                )
+                check_kind(schema.names[j] if schema.names else j, now, then)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the name of each column of the result. One that is taken gets an underscore."""

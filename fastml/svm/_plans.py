@@ -8,7 +8,6 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline
 from .._core.memory import frozen
-from .._core.parameters import check_choice
 from .._core.staging import basic
 from .._core.staging.parking import viewed
 from .._core.staging.plan import Ask, Plan, Stage, UnsupportedError, only
@@ -16,7 +15,7 @@ from .._distance.kernels import named_kernel
 from .._distance.stages import kernel_values
 from .._linalg.hyperplanes import plan_classifier, plan_regressor
 from .._linalg.stages import linear
-from ._predictor import _tally, stored_vectors, with_confidence
+from ._predictor import _tally, check_ties, is_by_pair, stored_vectors, with_confidence
 
 _LANES = 16
 # The general route works on a whole tile row of queries, however few it has.
@@ -97,10 +96,9 @@ def _plan_regressor(model: Any, ask: Ask) -> Plan:
 def _plan_classifier(model: Any, ask: Ask) -> Plan:
     only(ask, "predict", "decision_function")
     plan, n_classes, is_choice = _values(model), len(model._counts), ask.method == "predict"
-    shape = check_choice("decision_function_shape", model.decision_function_shape, ("ovr", "ovo"))
-    if is_choice and model.break_ties and shape == "ovo":
-        raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-    if not is_choice and (n_classes == 2 or shape == "ovo"):
+    if is_choice:
+        check_ties(model)
+    elif is_by_pair(model) or n_classes == 2:
         return plan.flat_if_narrow()
     if n_classes == 2:
         return plan.then(basic.mapped(1, basic.ABOVE)).labelled(model.classes_)

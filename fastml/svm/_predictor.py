@@ -8,10 +8,23 @@ import numpy as np
 from .._core.blocks import map_blocks
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
+from .._core.parameters import check_choice
 from .._core.rows import Csr, Rows, as_dense, make_csr, row_window, to_scipy
 from .._distance.kernel_sums import query_blocks, sums_at, value_cost
 from .._distance.kernels import Kernel, Rbf, SingleRbf
 from .._linalg.products import linear_scores, product_cost
+
+
+def is_by_pair(model: Any) -> bool:
+    """Tell whether a classifier's decision values are those of its pairs of classes."""
+    shape = check_choice("decision_function_shape", model.decision_function_shape, ("ovr", "ovo"))
+    return shape == "ovo"
+
+
+def check_ties(model: Any) -> None:
+    """Raise if a classifier is to break ties by values of classes, which it does not give."""
+    if is_by_pair(model) and model.break_ties:
+        raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
 
 
 def stored_vectors(model: Any) -> Rows:

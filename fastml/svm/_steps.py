@@ -12,7 +12,8 @@ from .._core.jit import inline, kernel
 from .._core.memory import aligned_zeros
 
 RESIDUAL, BETA, LOW, HIGH, UP, DOWN = range(6)
-LANES = 16
+# Two registers, since a pass keeps four vectors.
+LANES = simd.TOTAL_LANES // 2
 _NUMBERS = np.arange(float(LANES))
 
 

@@ -10,10 +10,11 @@ from .._core.accuracy import Classifier
 from .._core.classes import Labels, read_classes
 from .._core.estimator import whole_seed
 from .._core.memory import require_memory
-from .._core.parameters import check_choice, check_flag
+from .._core.parameters import check_flag
 from .._core.staging.shortcuts import shortcut
 from ._kernel_base import KernelMachine, Problem
 from ._limits import HIGHEST_C
+from ._predictor import check_ties, is_by_pair
 from ._smo import Solution
 
 
@@ -97,15 +98,9 @@ class SVC(Classifier, KernelMachine):
     ) -> None:
         self._keep(locals())
 
-    def _is_by_pair(self) -> bool:
-        shape = check_choice(
-            "decision_function_shape", self.decision_function_shape, ("ovr", "ovo")
-        )
-        return shape == "ovo"
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._is_by_pair()
+        is_by_pair(self)
         check_flag("break_ties", self.break_ties)
         whole_seed(self.random_state)
         if self.probability != "deprecated" and check_flag("probability", self.probability):
@@ -189,7 +184,7 @@ class SVC(Classifier, KernelMachine):
             (n_samples,) for two classes. Otherwise a column for each class, or for each pair.
         """
         rows, n_classes = self._read_rows(X), len(self._counts)
-        if n_classes > 2 and not self._is_by_pair():
+        if n_classes > 2 and not is_by_pair(self):
             return self._machines.votes(rows, n_classes, True, self.n_jobs)
         values = self._machines.values(rows, self.n_jobs)
         return values[:, 0] if n_classes == 2 else values
@@ -207,8 +202,7 @@ class SVC(Classifier, KernelMachine):
         labels : ndarray of shape (n_samples,)
         """
         rows, n_classes = self._read_rows(X), len(self._counts)
-        if self.break_ties and self._is_by_pair():
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        check_ties(self)
         if n_classes == 2:
             return self.classes_.take(self._machines.values(rows, self.n_jobs)[:, 0] > 0)
         votes = self._machines.votes(rows, n_classes, self.break_ties, self.n_jobs)

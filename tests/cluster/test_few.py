@@ -21,7 +21,7 @@ def test_ties_go_to_the_lowest_centre(store, n_rows, width, n_centres, origin):
     random = np.random.default_rng(n_rows)
     X, centres = (random.integers(3, size=(n, width)) + float(origin) for n in (n_rows, n_centres))
     squares = ((X[:, None] - centres) ** 2).sum(axis=2)
-    labels, least = nearest_of_few(store(frozen(X)), centres, 2)
+    labels, _ = nearest_of_few(store(frozen(X)), centres, 2, least := np.empty(n_rows))
     assert_array_equal(labels, squares.argmin(axis=1))
     assert_allclose(least, squares.min(axis=1), rtol=1e-14)
 
@@ -36,3 +36,13 @@ def test_unsorted_and_repeated_entries_get_the_labels_of_their_sums(k):
     squares = ((X.toarray()[:, None] - centres) ** 2).sum(axis=2)
     assert (sure_labels(read_matrix(X, tidies=False).rows, centres, 1)[0] != UNSURE).sum() > 0
     assert_array_equal(model.predict(X), squares.argmin(axis=1))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("value", [np.nan, np.inf, -2e100])
+@pytest.mark.parametrize("row", [0, 255, 300])
+def test_a_bad_value_is_found_without_a_pass_of_its_own(order, value, row):
+    X = np.ones((301, 5), order=order)
+    X[row, 4] = value
+    with pytest.raises(ValueError, match=f"in row {row}, column 4"):
+        KMeans(2).fit(np.eye(5)).predict(X)

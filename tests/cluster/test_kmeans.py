@@ -10,7 +10,7 @@ from fastml._core.inputs import read_matrix
 from fastml._core.memory import frozen
 from fastml._distance.tiles import WORD_LANES
 from fastml.cluster import KMeans
-from fastml.cluster._screens import BATCH, prepare
+from fastml.cluster._screens import BATCH, prepare_for
 from fastml.cluster._seeding import kmeans_plusplus
 
 from .. import naive
@@ -27,6 +27,11 @@ SHAPES = [
     (300, 33, 17),
     (BATCH + 1, 5, 50),
 ]
+
+
+@pytest.fixture(autouse=True, params=[0, 2**23], ids=["screened", "turned"])
+def each_kind_of_points(request, monkeypatch):
+    monkeypatch.setattr("fastml.cluster._few._MOST_TURNED", request.param)
 
 
 @pytest.mark.kernel
@@ -49,12 +54,12 @@ def test_follows_lloyds_path(n_rows, n_features, k, dtype, store):
 @pytest.mark.kernel
 @STORES
 @pytest.mark.parametrize(("n_rows", "n_features", "k"), SHAPES)
-@pytest.mark.parametrize("most_direct", [0, np.inf])
+@pytest.mark.parametrize("most_direct", [0, 99])
 def test_seeding_matches_its_twin(n_rows, n_features, k, store, most_direct, monkeypatch):
     monkeypatch.setattr("fastml.cluster._seeding._MOST_DIRECT", most_direct)
     X = blobs(n_rows, n_features)[0]
     weights = frozen(np.resize([1.0, 0, 3, 2, 1], n_rows))
-    points = prepare(read_matrix(store(X)).rows, 1)
+    points = prepare_for(k, read_matrix(store(X)).rows, 1)
     ours = kmeans_plusplus(points, weights, k, np.random.RandomState(0), 2)
     assert_array_equal(ours, naive.kmeans_plusplus(X, weights, k, np.random.RandomState(0)))
 

@@ -47,5 +47,5 @@ from .memory import (
     store_within,
     transpose_words,
 )
-from .target import REGISTER_BYTES, TILE_BYTES
+from .target import REGISTER_BYTES, SIDE, TILE_BYTES, TOTAL_LANES
 from .vector import Vector

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import inline
 from .arithmetic import absolute, fma, maximum, minimum, where
-from .lanes import convert, filled_like, reinterpret
+from .lanes import filled_like, reinterpret
 from .vector import Vector
 
 # ln 2 in two parts, the first short enough that whole multiples of it are exact.
@@ -15,7 +15,7 @@ _LN2_LOW = 1.4286068203094173e-06
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2.0**52
 _MANTISSA = 2**52
-_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_SQRT_HALF_BITS, _ROUNDER_BITS = np.array([math.sqrt(0.5), _ROUNDER]).view(np.int64).tolist()
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / n for n in range(21, 0, -2))
 _TANH_SERIES = -17 / 315, 2 / 15, -1 / 3, 1.0
@@ -42,15 +42,16 @@ def rint(value: Vector) -> Vector:
 
 @inline
 def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    total = x - x
-    for coefficient in coefficients:
+    total = filled_like(x, coefficients[0])
+    for coefficient in coefficients[1:]:
         total = fma(total, x, coefficient)
     return total
 
 
 @inline
 def _two_to(exponent: Vector) -> Vector:
-    return reinterpret((convert(exponent, np.int64) + 1023) * _MANTISSA, np.float64)
+    # Below AVX-512, converting between floats and 64-bit integers goes lane by lane.
+    return reinterpret(reinterpret(exponent + (_ROUNDER + 1023), np.int64) * _MANTISSA, np.float64)
 
 
 @inline
@@ -70,9 +71,10 @@ def log(x: Vector) -> Vector:
     subnormal = x < 2.0**-1022
     word = reinterpret(where(subnormal, x * 2.0**64, x), np.int64)
     # Splits x into 2**exponent times a factor between sqrt(1/2) and sqrt(2).
-    exponent = (word + (1023 * _MANTISSA - _SQRT_HALF_BITS)) / _MANTISSA - 1023
-    factor = reinterpret(word - exponent * _MANTISSA, np.float64)
-    doublings = convert(where(subnormal, exponent - 64, exponent), np.float64)
+    field = (word + (1023 * _MANTISSA - _SQRT_HALF_BITS)) & (2047 * _MANTISSA)
+    factor = reinterpret(word - field + 1023 * _MANTISSA, np.float64)
+    exponent = reinterpret(field / _MANTISSA + _ROUNDER_BITS, np.float64) - (_ROUNDER + 1023)
+    doublings = where(subnormal, exponent - 64.0, exponent)
     ratio = (factor - 1.0) / (factor + 1.0)
     rest = ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
     return doublings * _LN2_HIGH + (rest + doublings * _LN2_LOW)
@@ -101,10 +103,7 @@ def whole_power(base: Vector, exponent: int) -> Vector:
 def _half_to(x: Vector, series: tuple[float, ...], rounder: float) -> tuple[Vector, Vector]:
     """Return 2 ** -x as a factor near 1, and a float whose low bits count the doublings."""
     shifted = rounder - x
-    rest, total = (rounder - shifted) - x, filled_like(x, series[0])
-    for coefficient in series[1:]:
-        total = fma(total, rest, coefficient)
-    return total, shifted
+    return _polynomial((rounder - shifted) - x, series), shifted
 
 
 @inline

@@ -11,7 +11,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from ..jit import inline
-from .target import REGISTER_BYTES, TILE_BYTES
+from .target import REGISTER_BYTES, SIDE, TILE_BYTES
 from .vector import I32, Lowering, VectorType, call_llvm, shuffle, splat
 
 # Side of the square of 32-bit words that `transpose_words` turns.
@@ -157,16 +157,17 @@ def store_within(typing: Any, array: Any, index: Any, vector: Any) -> Lowering:
 
 @inline
 def store_lines(array: Any, corner: tuple[int, int], vectors: Any) -> None:
-    """Store eight vectors, one below the other."""
+    """Store SIDE vectors, one below the other."""
     i, j = corner
     store(array, (i, j), vectors[0])
     store(array, (i + 1, j), vectors[1])
     store(array, (i + 2, j), vectors[2])
     store(array, (i + 3, j), vectors[3])
-    store(array, (i + 4, j), vectors[4])
-    store(array, (i + 5, j), vectors[5])
-    store(array, (i + 6, j), vectors[6])
-    store(array, (i + 7, j), vectors[7])
+    if SIDE == 8:
+        store(array, (i + 4, j), vectors[-4])
+        store(array, (i + 5, j), vectors[-3])
+        store(array, (i + 6, j), vectors[-2])
+        store(array, (i + 7, j), vectors[-1])
 
 
 @intrinsic

@@ -14,4 +14,9 @@ elif "+avx2" in _FEATURES:
 else:
     REGISTER_BYTES, TILE_BYTES = 16, 32
 
+# The float64 lanes of four registers: a loop has room for a few running totals of this size.
+TOTAL_LANES = REGISTER_BYTES // 2
+# The side of the squares of float64 that are transposed in registers.
+SIDE = max(REGISTER_BYTES // 8, 4)
+
 HAS_FMA = bool(_FEATURES & {"+fma", "+neon"})
