@@ -11,7 +11,7 @@ from .jit import generic, inline, kernel
 from .memory import frozen
 from .storage import Stored
 
-_SAMPLED_ROWS = 65
+_SAMPLED_ROWS, _ALWAYS_DENSE = 65, 32
 
 
 class Csr(NamedTuple):
@@ -163,8 +163,8 @@ def as_dense(rows: Rows) -> np.ndarray:
 
 
 def dense_if_full(rows: Rows) -> Rows:
-    """Return sparse rows in dense form if that takes at most a few times their memory."""
-    is_full = isinstance(rows, Csr) and rows.shape[1] <= 5 * row_width(rows)
+    """Return sparse rows in dense form if they are narrow, or that takes few times more memory."""
+    is_full = isinstance(rows, Csr) and rows.shape[1] <= max(5 * row_width(rows), _ALWAYS_DENSE)
     return as_dense(rows) if is_full else rows
 
 

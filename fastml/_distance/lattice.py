@@ -20,7 +20,7 @@ from .._core.jit import inline, kernel
 from .._core.simd import SQUARE, Vector
 from .exact import STREAMS, features, row_scale
 from .metrics import Cosine, Metric, step
-from .tiles import WORD_LANES, initial
+from .tiles import TILE_ROWS, WORD_LANES, initial, tile_height
 
 _SAMPLE_ROWS = 192
 _HEADROOM = 1.25
@@ -53,6 +53,11 @@ class Codes(NamedTuple):
 @step.register
 def _lattice_step(rule: Codes, total: Vector, pairs: Vector, pair: Any) -> Vector:
     return simd.add_pair_products(total, pairs, pair)
+
+
+@tile_height.register
+def _lattice_height(rule: Codes) -> int:
+    return TILE_ROWS
 
 
 @initial.register

@@ -1,7 +1,7 @@
-"""The register tile: a panel of points, one in each lane, against six rows at a time.
+"""The register tile: a panel of points, one in each lane, against up to six rows at a time.
 
 A panel has one line for each feature, and as many lanes as a tile row. Each line that is
-loaded meets six broadcast values, so the arithmetic units, not memory, set the pace.
+loaded meets each row's broadcast value, so the arithmetic units, not memory, set the pace.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 from .._core import simd
 from .._core.jit import generic, inline
 from .._core.memory import aligned_zeros
-from .metrics import step
+from .metrics import Product, step
 
 TILE_ROWS = 6
+_FEWER_ROWS = TILE_ROWS if simd.REGISTER_BYTES == 64 else 4
 # Rows scored between two reductions: their scores stay in the first-level cache.
 STRIP_ROWS = 8 * TILE_ROWS
 FLOAT_LANES = simd.TILE_BYTES // 8
@@ -24,6 +25,17 @@ WORD_LANES = simd.TILE_BYTES // 4
 def initial(rule: Any, row: int) -> Any:
     """Return the value that a row's totals start from."""
     return 0.0
+
+
+@generic
+def tile_height(rule: Any) -> int:
+    """Return the rows of a tile. Beside six, 16 registers have no room for differences."""
+    return _FEWER_ROWS
+
+
+@tile_height.register
+def _full_height(rule: Product) -> int:
+    return TILE_ROWS
 
 
 class _InOrder(NamedTuple):
@@ -97,7 +109,7 @@ def score_picked_tiles(
 ) -> None:  # fmt: skip
     """Like `score_tiles`, for `rows[picks[r]]`."""
     last, head = stop - 1, panel_line(panel, 0)
-    for r0 in range(start, stop, TILE_ROWS):
+    for r0 in range(start, stop, tile_height(rule)):
         # A short last tile repeats its last row.
         r1, r2 = simd.minimum(r0 + 1, last), simd.minimum(r0 + 2, last)
         r3, r4 = simd.minimum(r0 + 3, last), simd.minimum(r0 + 4, last)
@@ -122,8 +134,10 @@ def score_picked_tiles(
         simd.store(out, (r1 - start, 0), t1)
         simd.store(out, (r2 - start, 0), t2)
         simd.store(out, (r3 - start, 0), t3)
-        simd.store(out, (r4 - start, 0), t4)
-        simd.store(out, (r5 - start, 0), t5)
+        # Totals that are not stored are never computed.
+        if tile_height(rule) == TILE_ROWS:
+            simd.store(out, (r4 - start, 0), t4)
+            simd.store(out, (r5 - start, 0), t5)
 
 
 def float_panels(rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:

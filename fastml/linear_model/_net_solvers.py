@@ -4,7 +4,8 @@ A fit ends when its duality gap is a small share of `tol` times the targets' own
 when no weight can gain more than rounding. The caller holds BLAS to one thread.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,34 @@ class OnScatter(_Solver):
         return self._has_converged or self._n_iter >= self._max_iter
 
 
+class _Excerpt(NamedTuple):
+    """Some sorted features, centred and weighted, a line for each, and their products."""
+
+    features: np.ndarray
+    lines: np.ndarray
+    products: np.ndarray
+
+    @staticmethod
+    def none(n_rows: int) -> "_Excerpt":
+        return _Excerpt(np.empty(0, np.intp), np.empty((0, n_rows)), np.empty((0, 0)))
+
+    def moved_to(self, features: np.ndarray, read: Callable[[np.ndarray], Any]) -> "_Excerpt":
+        """Return the excerpt of other features. Most are here, and only the rest are `read`."""
+        is_here = np.isin(features, self.features, assume_unique=True, kind="table")
+        new = np.flatnonzero(~is_here)
+        if len(new) == len(features):
+            lines = np.ascontiguousarray(read(features))
+            return _Excerpt(features, lines, lines @ lines.T)
+        # The places of the new ones are filled with any, and then written over.
+        places = self.features.searchsorted(features)
+        lines = self.lines.take(places, 0, mode="clip")
+        products = self.products.take(places, 0, mode="clip").take(places, 1, mode="clip")
+        lines[new] = read(features[new])
+        products[new] = fresh = lines[new] @ lines.T
+        products[:, new] = fresh.T
+        return _Excerpt(features, lines, products)
+
+
 class Screened(_Solver):
     """For wide data: each round solves for the features in use and those that most want to be."""
 
@@ -100,9 +129,16 @@ class Screened(_Solver):
         self._data, self._columns, self._goals = data, columns, columns.goals(data)[:, target]
         if isinstance(data.rows, Csr):
             self._turned = columns_of(data.rows, np.arange(width))
+        self._excerpt = _Excerpt.none(len(self._goals))
         bends = columns.squares[:width] + penalty.l2
         self._scales = np.where(bends > 0, bends, np.inf) ** -0.5
         self._residuals = self._goals - columns.matrix.times(start) if start.any() else self._goals
+
+    def _lines(self, features: np.ndarray) -> np.ndarray:
+        block = take_columns(self._data.rows, features) - self._columns.mean[features]
+        if len(self._data.weights):
+            block *= self._columns.roots[:, None]
+        return block.T
 
     def _solve(self, chosen: np.ndarray, forces: np.ndarray, is_rough: bool) -> None:
         rows, (_, roots, mean, _) = self._data.rows, self._columns
@@ -124,14 +160,12 @@ class Screened(_Solver):
             scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
             scores = (scores - own @ mean[chosen]) * roots
         else:
-            block = take_columns(rows, chosen) - mean[chosen]
-            if len(self._data.weights):
-                block *= roots[:, None]
+            self._excerpt = excerpt = self._excerpt.moved_to(chosen, self._lines)
             enough = (
                 1e-5 * (self._gap if is_rough else self._allowed) + _ROUNDING * self._own_squares
             )
-            minimise_on_matrix(block.T @ block, forces[chosen], own, penalty, enough, is_rough)
-            scores = block @ own
+            minimise_on_matrix(excerpt.products, forces[chosen], own, penalty, enough, is_rough)
+            scores = own @ excerpt.lines
         self._weights[chosen], self._residuals = own, self._goals - scores
 
     def advance(self) -> bool:

@@ -30,16 +30,48 @@ from .._linalg.turned import (
 )
 
 _LANES = simd.TOTAL_LANES // 2
+_FEW_FEATURES = 4
 
 
-@generic
-def _add_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
+@inline
+def _add_few_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
+    """A pass for each pair of features takes less than the roots that tiles need."""
+    width = len(model.origin)
+    for i in range(width):
+        for j in range(i + 1):
+            products = sums = total = simd.broadcast(0.0, _LANES)
+            for r in range(0, whole_spans(count), _LANES):
+                shares = simd.load(space.scores, (k, r), _LANES)
+                terms = (simd.load(space.block, (i, r), _LANES) - model.means[k, i]) * shares
+                gaps = simd.load(space.block, (j, r), _LANES) - model.means[k, j]
+                products, sums, total = (
+                    simd.fma(terms, gaps, products),
+                    sums + terms,
+                    total + shares,
+                )
+            out[i, j] += simd.lane_sum(products)
+            if j == 0:
+                out[width, i] += simd.lane_sum(sums)
+            if i == 0:
+                out[width, width] += simd.lane_sum(total)
+
+
+@inline
+def _add_many_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
     width = len(model.origin)
     roots = space.spare[width]
     take_roots(space.scores[k], count, roots)
     for j in range(width):
         scale_line(space.block[j], model.means[k, j], roots, count, space.spare[j])
     add_products(space.spare, space.spare, count, True, out)
+
+
+@generic
+def _add_moments(model: Full, k: int, count: int, space: Workspace, out: np.ndarray) -> None:
+    if len(model.origin) <= _FEW_FEATURES:
+        _add_few_moments(model, k, count, space, out)
+    else:
+        _add_many_moments(model, k, count, space, out)
 
 
 @_add_moments.register
