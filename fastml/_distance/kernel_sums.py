@@ -143,10 +143,11 @@ class Points:
             for step in in_steps(slice(0, n_rows), self.row_cost * (stop - first) / self._padded):
                 yield pack, first, stop, step, totals
 
-    def fill(self, picks: np.ndarray, out: np.ndarray) -> None:
-        """Set `out[r, p]` to the value between `rows[picks[r]]` and point p."""
+    def fill(self, picks: np.ndarray, out: np.ndarray, count: int | None = None) -> None:
+        """Set `out[r, p]` to the value between `rows[picks[r]]` and each p below `count`."""
         for pack, first, stop, step, totals in self._calls(len(picks)):
-            _fill(self._rule, pack, first, stop, self._rows, picks[step], totals, out[step])
+            end = min(stop, count or stop)
+            _fill(self._rule, pack, first, end, self._rows, picks[step], totals, out[step])
 
     def add_over_points(self, factors: np.ndarray, picks: np.ndarray, out: np.ndarray) -> None:
         """Add to `out[r]` the values of `rows[picks[r]]`, times each point's factor."""

@@ -14,6 +14,7 @@ that of the rows after it: the bin's floor.
 """
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport INT32_MAX, uint8_t
 from libc.string cimport memcpy, memset
@@ -22,6 +23,7 @@ from .._core._buffers cimport hold
 from ._columns cimport rank_t, span_of
 from ._criteria cimport (
     COUNT,
+    GINI,
     LABEL,
     OWN,
     ROW,
@@ -92,6 +94,36 @@ cdef inline double bar_below(const Contest* contest, double top, double leeway) 
     return max(contest.bar - leeway, top - 2 * contest.tolerance if contest.is_free else -1)
 
 
+cdef void sweep_labels(
+    Contest* contest, Run run, const int32_t* order, double* left, double leeway
+) noexcept nogil:
+    """Offer the cuts of rows in `order`, by Gini. The sums of the classes' squares are updated.
+
+    A cut gains near / weight + far / other - (whole - cost). That drifts, so it only rules out.
+    """
+    cdef:
+        const double* total = contest.total
+        double whole = total[WEIGHT], weight = left[WEIGHT], near = 0, far = 0, other, gain
+        double purity = whole - contest.cost, drift = 1e-12 * whole * whole * whole + DBL_MIN
+        Sample sample
+        Py_ssize_t i, k
+    for k in range(SUMS, contest.width):
+        near, far = near + left[k] * left[k], far + (total[k] - left[k]) * (total[k] - left[k])
+    for i in range(run.n - 1):
+        sample = run.samples[order[i]]
+        k = SUMS + <Py_ssize_t>sample.target
+        near += sample.weight * (2 * left[k] + sample.weight)
+        far += sample.weight * (sample.weight - 2 * (total[k] - left[k]))
+        add_sample(contest, LABEL, left, sample)
+        weight, other = left[WEIGHT], whole - left[WEIGHT]
+        if near * other + far * weight + drift < (contest.bar - leeway + purity) * weight * other:
+            continue
+        if run.ranks[order[i]] != run.ranks[order[i + 1]]:
+            gain = gain_of(contest, left)
+            if gain >= contest.bar - leeway:
+                offer(contest, left, run.ranks[order[i]], gain)
+
+
 cdef void sweep_rows(
     Contest* contest, Run run, int32_t low, const double* base, double* left, double leeway
 ) noexcept nogil:
@@ -120,6 +152,9 @@ cdef void sweep_rows(
                 offer(contest, left, run.ranks[order[i]], gain_of(contest, left))
         return
     memcpy(left, base, contest.width * sizeof(double))
+    if contest.shape == LABEL and contest.criterion == GINI:
+        sweep_labels(contest, run, order, left, leeway)
+        return
     for i in range(run.n - 1):
         add_sample(contest, contest.shape, left, run.samples[order[i]])
         if run.ranks[order[i]] != run.ranks[order[i + 1]]:
@@ -227,6 +262,36 @@ cdef void sweep_scalar_bins(
             offer(contest, stats, low + ((b + 1) << shift) - 1, gain_of(contest, stats))
 
 
+cdef void sweep_label_bins(
+    Contest* contest, double* bins, Py_ssize_t n_bins, int32_t low, int shift, double leeway,
+    double* floors,
+) noexcept nogil:
+    """Like `sweep_bins` for Gini, in one loop over the classes that reads nothing back."""
+    cdef:
+        Py_ssize_t width = contest.width, b, k
+        const double* total = contest.total
+        const double* earlier
+        double* stats
+        double before = side_costs(contest, bins - width).left if shift else 0
+        double near, far, own, weight, other, gain
+        bint has_rows
+    for b in range(n_bins if shift else n_bins - 1):
+        stats, earlier, near, far = bins + b * width, bins + (b - 1) * width, 0, 0
+        has_rows = stats[WEIGHT] > 0
+        stats[COUNT] += earlier[COUNT]
+        stats[WEIGHT] = weight = stats[WEIGHT] + earlier[WEIGHT]
+        for k in range(SUMS, width):
+            stats[k] = own = stats[k] + earlier[k]
+            near, far = near + own * own, far + (total[k] - own) * (total[k] - own)
+        if has_rows:
+            other = total[WEIGHT] - weight
+            near = max(weight - near / weight, 0)
+            far = max(other - far / other, 0) if other > 0 else 0
+            floors[b], before, gain = before + far, near, contest.cost - near - far
+            if gain >= contest.bar - leeway and b < n_bins - 1:
+                offer(contest, stats, low + ((b + 1) << shift) - 1, gain)
+
+
 cdef void sweep_bins(
     Contest* contest, double* bins, Py_ssize_t n_bins, int32_t low, int shift, double leeway,
     double* floors,
@@ -234,6 +299,9 @@ cdef void sweep_bins(
     """Like `sweep_scalar_bins`. Also note the least cost that a cut inside each bin can leave."""
     if contest.shape == SCALAR:
         sweep_scalar_bins(contest, bins, n_bins, low, shift, leeway, floors)
+        return
+    if contest.shape == LABEL and contest.criterion == GINI:
+        sweep_label_bins(contest, bins, n_bins, low, shift, leeway, floors)
         return
     cdef:
         Py_ssize_t width = contest.width, b

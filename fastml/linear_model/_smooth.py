@@ -1,12 +1,11 @@
 """A `Likelihood` with an L2 penalty or none.
 
-Quasi-Newton steps (Nocedal, 1980) start from a curvature that is cheap beside the passes they
+Quasi-Newton steps start from a curvature that is cheap beside the passes they
 save: the Hessian, of a sample if there are many rows; for many parameters, one block for all
 classes; and for many features, its diagonal. It is renewed when progress slows, so with few
 features this is Newton's method, to which their scales make no difference.
 """
 
-from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,8 @@ from .._core.sharding.shards import add_pairs
 from .._core.solving import cut_off, finish
 from .._core.threads import checkpoint
 from .._linalg.moments import is_narrow
-from ._inverses import Inverse, add_scaled, careful_inverse, diagonal_inverse, inverse_of, is_clear
+from ._history import History
+from ._inverses import Inverse, careful_inverse, diagonal_inverse, inverse_of, is_clear
 from ._likelihood import Likelihood
 from ._sharded import ShardedLikelihood
 
@@ -25,7 +25,7 @@ _PATIENCE = 8
 _ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
 # From this width, a curvature is worth summing in float32.
 _WIDE = 100
-_MEMORY, _MOST_STEPS = 10, 25
+_MOST_STEPS = 25
 # A step is slow if it leaves this share of what there was to gain.
 _SLOW = 0.02
 
@@ -84,7 +84,7 @@ class Smooth:
         fewest = max(_ROWS_PER_PARAMETER * size, _FEWEST_ROWS)
         is_sampled = self._is_narrow and likelihood.repays_samples
         self._stride = max(min(n_rows // fewest, int(4 * self._price)), 1) if is_sampled else 1
-        self._history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
+        self._history = History(k * width)
         self._n_iter, self._has_converged, self._is_stuck = 0, False, False
         self._parameters = _head_start(likelihood, ridge) if start is None else start
         self._objective, self._forces = self._measure(self._parameters)
@@ -130,16 +130,7 @@ class Smooth:
         return inverse_of(matrix, np.resize(self._ridges, len(matrix)))
 
     def _direction(self, inverse: Inverse) -> np.ndarray:
-        forces, shares = self._forces.copy(), []
-        for step, change, bend in reversed(self._history):
-            shares.append(np.vdot(step, forces) / bend)
-            add_scaled(forces, -shares[-1], change)
-        direction = inverse(forces)
-        if self._history and not self._is_exact:
-            _, change, bend = self._history[-1]
-            direction *= bend / np.vdot(change, inverse(change))
-        for (step, change, bend), share in zip(self._history, reversed(shares), strict=True):
-            add_scaled(direction, share - np.vdot(change, direction) / bend, step)
+        direction = self._history.direction(self._forces, inverse, not self._is_exact)
         # Adding the same to every class changes only the penalty.
         if len(direction) > 1:
             direction -= direction.mean(axis=0)
@@ -152,12 +143,7 @@ class Smooth:
             objective, forces = self._measure(parameters := self._parameters + length * direction)
             gain = self._objective - objective
             if gain > 1e-4 * length * slope:
-                step, change = (
-                    direction if length == 1 else length * direction,
-                    self._forces - forces,
-                )
-                if (bend := float(np.vdot(step, change))) > 0:
-                    self._history.append((step, change, bend))
+                self._history.add(length * direction, self._forces - forces)
                 self._parameters, self._objective, self._forces = parameters, objective, forces
                 return True
             best = length * slope / (2 * (length * slope - gain))
@@ -199,7 +185,7 @@ class Smooth:
             ):
                 break
             if not self._go_along(direction, before := slope):
-                self._is_stuck = self._stride <= 1 and not self._history and not n_steps
+                self._is_stuck = self._stride <= 1 and not self._history.count and not n_steps
                 is_level = slope <= 1e-11 * self._objective
                 self._has_converged = is_level and not self._is_on_plateau(direction)
                 self._history.clear()

@@ -18,11 +18,14 @@ from .._core.memory import aligned_zeros
 from .._core.rows import Rows, take
 from .._distance.kernel_sums import Points, value_cost
 from .._distance.kernels import Kernel, lane_type
+from .._distance.tiles import STRIP_ROWS, TILE_ROWS
 
 Gram: TypeAlias = Any
 Urgencies: TypeAlias = Callable[[], np.ndarray] | None
 # Points whose panels stay in the second-level cache hold about this many values.
 _PANEL_VALUES = 2**17
+# Nanoseconds above which a value is quicker copied from across the diagonal than worked out.
+_WORTH_MIRRORING = 3
 
 
 class Computed(NamedTuple):
@@ -58,9 +61,17 @@ class Computed(NamedTuple):
     def block(self, members: np.ndarray) -> np.ndarray:
         points, n = self.points(members), len(members)
         out = aligned_zeros((n, n), lane_type(self.rule))
-        map_rows(
-            lambda part: points.fill(members[part], out[part]), n, points.row_cost, self.n_jobs
+        if self.cost < _WORTH_MIRRORING:
+            map_rows(
+                lambda part: points.fill(members[part], out[part]), n, points.row_cost, self.n_jobs
+            )
+            return out
+        strips = split(n, points.row_cost, at_most=max(n // 8, STRIP_ROWS), multiple=TILE_ROWS)
+        map_blocks(
+            lambda part: points.fill(members[part], out[part], part.stop), strips[::-1], self.n_jobs
         )
+        for part in strips:
+            out[: part.start, part] = out[part, : part.start].T
         return out
 
     def add(

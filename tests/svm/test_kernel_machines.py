@@ -9,7 +9,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
 
+from fastml._core.memory import frozen
+from fastml._core.rows import as_sparse
+from fastml._distance.kernels import Linear
 from fastml.svm import SVC, SVR
+from fastml.svm._gram import Computed
 
 from ..helpers import blobs
 from .naive import kernel_matrix, violation
@@ -174,3 +178,13 @@ def test_fitted_attributes_refuse_edits():
         model.dual_coef_[0] = 0
     with pytest.raises(AttributeError):
         model.intercept_ = 0
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("store", [frozen, as_sparse])
+@pytest.mark.parametrize("n_members", [1, 47, 48, 49, 97, 401])
+def test_a_mirrored_block_has_every_value(store, n_members):
+    X = np.random.default_rng(0).normal(size=(500, 200))
+    members = np.random.default_rng(1).permutation(500)[:n_members]
+    block = Computed(Linear(), store(frozen(X)), members, 2).block(members)
+    assert_allclose(block, X[members] @ X[members].T, atol=1e-11)
