@@ -150,7 +150,7 @@ class Improver:
             rivals = np.empty((_RIVALS + rewards.shape[1], 2), np.intp)
             return _improve(rows, rewards, values, terms, part.start, part.stop, notes, rivals)
 
-        cost = 10 + (2 + product_cost(rows) / 2) * rewards.shape[1]
+        cost = 15 + (3 + product_cost(rows) / 2) * rewards.shape[1]
         return out, Range.of(map_rows(work, len(values), cost, n_jobs), self._can_end)
 
 

@@ -85,11 +85,11 @@ def test_only_the_jit_module_sets_numba_options():
 def test_storage_does_not_add_signatures():
     code = """
         import numpy as np
-        from fastml.cluster import KMeans, _predictor
+        from fastml.cluster import KMeans, _few
         X = np.arange(600.0).reshape(200, 3)
         for A in (X, X[::2], np.asfortranarray(X), X.astype(int), X.tolist(), X.astype(">f8")):
             KMeans(np.int32(2), tol=0).fit(A, sample_weight=np.ones(len(A), "f4"))
-        print(len(_predictor._assign.signatures))
+        print(len(_few.label_turned.signatures))
     """
     assert run_python(code) == "1"
 
