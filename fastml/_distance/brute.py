@@ -28,7 +28,7 @@ _BLOCK_QUERIES = 2048
 # The most that their codes, panels and lists of neighbours may take.
 _BLOCK_BYTES = 2**23
 # Nanoseconds of set-up that a screen must earn back.
-_SCREEN_COST = 60_000
+_SCREEN_COST = 30_000
 # Threads share the references, not the queries, given few queries and this many features
 # in all, and this many rows for each neighbour.
 _SHARD_QUERIES, _SHARD_FEATURES, _SHARD_ROWS = 256, 2**20, 512

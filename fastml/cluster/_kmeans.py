@@ -345,9 +345,12 @@ class KMeans(
         """
         if is_collection(X):
             return float(scores_of(self, X, None, sample_weight)[0].sum())
-        rows = self._read_query(X)
+        self._check_fitted()
+        model = self._predictor()
+        is_checked = is_sparse(X) or not model.takes_unchecked(False)
+        rows, check = (self._read_query(X), None) if is_checked else self._read_for_products(X)
         weights = read_weights(sample_weight, rows.shape[0])
-        return -self._predictor().inertia(rows, weights, self.n_jobs)
+        return -model.inertia(rows, weights, self.n_jobs, check)
 
     @property
     def _n_features_out(self) -> int:

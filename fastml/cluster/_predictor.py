@@ -192,7 +192,7 @@ class NearestCentre(NamedTuple):
         return label_all(prepare(rows, n_jobs, self.centres), self.centres, n_jobs)
 
     def takes_unchecked(self, rows_are_sparse: bool) -> bool:
-        """Tell whether `predict_unchecked` can be used."""
+        """Tell whether a pass shows bad values by itself."""
         return rows_are_sparse or are_few(self.centres, False)
 
     def predict_unchecked(
@@ -220,10 +220,18 @@ class NearestCentre(NamedTuple):
 
         return np.concatenate(map_blocks(block_labels, self._blocks(rows), n_jobs))
 
-    def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
-        """Return the weighted sum of squared distances to the nearest centres."""
+    def inertia(
+        self, rows: Rows, weights: np.ndarray, n_jobs: int | None,
+        check: Callable[[float], None] | None = None,
+    ) -> float:  # fmt: skip
+        """Return the weighted sum of squared distances to the nearest centres.
+
+        Dense rows may come with the `check` of `read_for_products`, if it `takes_unchecked`.
+        """
         if are_few(self.centres, isinstance(rows, Csr)):
-            nearest_of_few(rows, self.centres, n_jobs, squares := np.empty(len(weights)))
+            _, size = nearest_of_few(rows, self.centres, n_jobs, squares := np.empty(len(weights)))
+            if check:
+                check(size)
             return float(np.einsum("i,i", squares, weights))
 
         def block_inertia(block: slice) -> float:

@@ -98,6 +98,18 @@ def _losses(p: float, goals: simd.Vector, logs: simd.Vector, powers: Any) -> sim
 
 
 @kernel
+def _exponentiate(values: np.ndarray) -> None:
+    for i in range(0, len(values), _LANES):
+        logs = simd.convert(simd.load_within(values, i, _LANES), np.float64)
+        simd.store_within(values, i, simd.exp(logs))
+
+
+def exponentiate(values: np.ndarray, n_jobs: int | None) -> None:
+    """Raise e to a vector without NaN, in place. Below AVX-512, NumPy does that one by one."""
+    map_rows(lambda part: _exponentiate(values[part]), len(values), 2, n_jobs)
+
+
+@kernel
 def _deviance(p: float, y: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float:
     """`means` has one for each row, or one for all."""
     total = logs = simd.broadcast(0.0, _LANES)

@@ -41,8 +41,9 @@ def test_unsorted_and_repeated_entries_get_the_labels_of_their_sums(k):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("value", [np.nan, np.inf, -2e100])
 @pytest.mark.parametrize("row", [0, 255, 300])
-def test_a_bad_value_is_found_without_a_pass_of_its_own(order, value, row):
+@pytest.mark.parametrize("method", ["predict", "score"])
+def test_a_bad_value_is_found_without_a_pass_of_its_own(order, value, row, method):
     X = np.ones((301, 5), order=order)
     X[row, 4] = value
     with pytest.raises(ValueError, match=f"in row {row}, column 4"):
-        KMeans(2).fit(np.eye(5)).predict(X)
+        getattr(KMeans(2).fit(np.eye(5)), method)(X)

@@ -19,7 +19,7 @@ from fastml.linear_model import (
     TweedieRegressor,
 )
 from fastml.linear_model._ordered import OrderedLikelihood
-from fastml.linear_model._tweedie import Tweedie, TweedieLikelihood
+from fastml.linear_model._tweedie import Tweedie, TweedieLikelihood, exponentiate
 
 EDGES = [1, 15, 16, 17, 33, 255, 257, 700]
 
@@ -253,3 +253,14 @@ def test_without_an_intercept_y_may_be_all_zero():
     X, y = np.random.default_rng(0).uniform(size=(50, 2)), np.zeros(50)
     expected = sklearn.linear_model.PoissonRegressor(fit_intercept=False, tol=1e-9).fit(X, y)
     assert_allclose(PoissonRegressor(fit_intercept=False).fit(X, y).coef_, expected.coef_, 1e-4)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("count", [1, 15, 16, 17, 100])
+def test_exponentials_overflow_and_underflow_as_numpys(dtype, count):
+    values = np.linspace(-800, 800, count, dtype=dtype)
+    with np.errstate(over="ignore"):
+        expected = np.exp(values)
+    exponentiate(values, 2)
+    assert_allclose(values, expected, 4 * np.finfo(dtype).eps, np.finfo(dtype).tiny)
