@@ -17,6 +17,8 @@ _PAIRS = 4096
 _BLOCK_BYTES = 2**19
 _MOST_CELLS = 2**19
 _PAIR_SHIFT = 51
+# In larger trees, it pays to ask for each next branch a step ahead.
+_CACHED_BRANCHES = 4096
 
 
 class Walk(NamedTuple):
@@ -80,7 +82,7 @@ def _spread_out(rows: Csr, first: int, stop: int, cells: np.ndarray, is_wanted: 
 
 
 @inline
-def _step(walk: Walk, cells: np.ndarray, n_active: int, has_rules: bool) -> int:
+def _step(walk: Walk, cells: np.ndarray, n_active: int, has_rules: bool, looks_ahead: bool) -> int:
     """Move every active pair down one level, and return how many go on."""
     n_left, highest = 0, 8 * walk.sets.shape[1] - 1
     for i in range(n_active):
@@ -96,6 +98,8 @@ def _step(walk: Walk, cells: np.ndarray, n_active: int, has_rules: bool) -> int:
         way = simd.natural(word + LEFT + side)
         child = walk.words[way]
         walk.exits[pair], walk.active[simd.natural(n_left)] = way, entry + WORDS * child
+        if looks_ahead:
+            simd.prefetch(walk.words, word + WORDS * child)
         n_left += child > 0
     return n_left
 
@@ -140,9 +144,11 @@ def _descend(walk: Walk, rows: Rows, cells: np.ndarray, out: np.ndarray, exits: 
                     walk.set_starts[pair] = sets
                 n_active += n_rows
             while n_active and walk.has_rules:
-                n_active = _step(walk, block, n_active, True)
+                n_active = _step(walk, block, n_active, True, False)
+            while n_active and len(walk.words) > WORDS * _CACHED_BRANCHES * n_trees:
+                n_active = _step(walk, block, n_active, False, True)
             while n_active:
-                n_active = _step(walk, block, n_active, False)
+                n_active = _step(walk, block, n_active, False, False)
             for tree in range(first_tree, stop_tree):
                 _collect(walk, tree, (tree - first_tree) * n_rows, first, n_rows, out, exits)
         _lay_out(rows, first, first + n_rows, cells, False)

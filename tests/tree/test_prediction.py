@@ -59,3 +59,11 @@ def test_trees_take_columns_in_turn(store, n_rows, n_leaves):
     )
     sums = Predictor(grove, 4, {}).sums(models[0]._read_rows(store(X)), 2)
     assert_array_equal(sums[-40:], each[:, :4] + each[:, 4:])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_leaves", [4097, 4098])
+def test_each_row_finds_its_leaf_in_a_tree_too_large_for_the_cache(n_leaves):
+    X = np.random.default_rng(0).normal(size=(n_leaves, 3))
+    y = np.arange(float(n_leaves))
+    assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
