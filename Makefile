@@ -28,7 +28,8 @@ test-avx2: .venv-test/installed
 	fi
 
 # A wheel with every index checked, which is quick to compile, from the sdist of the tracked files.
-build/wheel/built: $(BUILD_INPUTS) $(shell find fastml -name '*.py')
+build/wheel/built: $(BUILD_INPUTS) $(shell find fastml -name '*.py') \
+		$(shell git rev-parse --git-path index 2> /dev/null)
 	rm -rf $(@D) && mkdir -p $(@D)/source
 	git ls-files | tar --create --files-from - | tar --extract --directory $(@D)/source
 	$(PYTHON) -m venv $(@D)/venv && $(@D)/venv/bin/python -m pip install --quiet build

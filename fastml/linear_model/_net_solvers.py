@@ -111,9 +111,10 @@ class _Excerpt(NamedTuple):
         places = self.features.searchsorted(features)
         lines = self.lines.take(places, 0, mode="clip")
         products = self.products.take(places, 0, mode="clip").take(places, 1, mode="clip")
-        lines[new] = read(features[new])
-        products[new] = fresh = lines[new] @ lines.T
-        products[:, new] = fresh.T
+        if len(new):
+            lines[new] = read(features[new])
+            products[new] = fresh = lines[new] @ lines.T
+            products[:, new] = fresh.T
         return _Excerpt(features, lines, products)
 
 

@@ -7,7 +7,6 @@ from sklearn.utils.metaestimators import available_if
 
 from .._core.accuracy import Regressor
 from .._core.parameters import check_choice
-from .._core.squares import r_squared
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_rows
 from ._base import BaseNetwork, Targets, documented, is_stochastic
@@ -79,7 +78,9 @@ class MLPRegressor(Regressor, BaseNetwork):
         return self._learn(X, y, sample_weight, True)
 
     def _rate(self, found: np.ndarray, goals: np.ndarray, weights: np.ndarray | None) -> float:
-        return r_squared(goals, found, weights)
+        misses = np.average((found - goals) ** 2, 0, weights)
+        spreads = np.average((goals - np.average(goals, 0, weights)) ** 2, 0, weights)
+        return float(1 - np.mean(misses / np.where(spreads > 0, spreads, 1)))
 
     @shortcut
     def predict(self, X: Any) -> np.ndarray:

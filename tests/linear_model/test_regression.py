@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
+from fastml._core.storage import Stored
 from fastml.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
+from fastml.linear_model._net_solvers import _Excerpt
 
 SHAPES = {"tall": (200, 9), "squat": (12, 30), "wide": (30, 150), "many columns": (500, 240)}
 EVERY_SHAPE = pytest.mark.parametrize("shape", SHAPES)
@@ -182,3 +184,11 @@ def test_wide_float32_ridge_has_the_weights_of_float64(size, spread):
     y = random.normal(size=150).astype("f4")
     found, exact = (Ridge(size**2).fit(own, y).coef_ for own in (X, X.astype(float)))
     assert_allclose(found, exact, rtol=0, atol=1e-6 * np.abs(exact).max())
+
+
+def test_an_excerpt_of_separate_columns_may_gain_lose_or_keep_its_features():
+    X = np.random.default_rng(0).normal(size=(7, 5))
+    stored, excerpt = Stored(list(X.T)), _Excerpt.none(7)
+    for features in map(np.array, ([1, 2], [0, 2, 4], [0, 4], [0, 4], [3])):
+        excerpt = excerpt.moved_to(features, lambda own: stored[:, own].T)
+        assert_allclose(excerpt.products, X[:, features].T @ X[:, features])
