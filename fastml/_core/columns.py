@@ -64,7 +64,7 @@ def as_times(column: Any) -> np.ndarray | None:
 
 def column_title(schema: Schema, j: int) -> str:
     """Return how errors call a column."""
-    return f"Column {schema.names[j] if schema.names else j!r} of X"
+    return f"Column {schema.key(j)!r} of X"
 
 
 def input_names(model: Any, given: Any) -> np.ndarray:

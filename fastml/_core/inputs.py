@@ -130,7 +130,7 @@ def _bad_value_error(
         column = int(matrix.rows.indices[at])
     else:
         row, column = divmod(at, matrix.schema.width)
-    name = matrix.schema.names[column] if matrix.schema.names else column
+    name = matrix.schema.key(column)
     if np.isnan(values[at]):
         cause, advice = "NaN", "Impute or drop missing values first."
     elif np.isinf(values[at]):

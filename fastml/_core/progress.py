@@ -39,12 +39,9 @@ class Progress:
         context = estimator._init_callback_context(max_subtasks=n_steps)
         return cls(estimator, context, {"X": X, "y": y, "metadata": metadata})
 
-    def running(self) -> AbstractContextManager["Progress"]:
-        """Tell callbacks of this task's start and end. They may set `should_stop`."""
-        return self._telling()
-
     @contextmanager
-    def _telling(self) -> Iterator["Progress"]:
+    def running(self) -> Iterator["Progress"]:
+        """Tell callbacks of this task's start and end. They may set `should_stop`."""
         self._context.call_on_fit_task_begin(estimator=self._estimator, **self._data)
         yield self
         self.should_stop = self._context.call_on_fit_task_end(
@@ -66,5 +63,5 @@ class Progress:
 class _Unwatched(Progress):
     """A task of an estimator without callbacks, for which telling them would take 15 us."""
 
-    def running(self) -> AbstractContextManager[Progress]:
+    def running(self) -> Any:
         return nullcontext(self)

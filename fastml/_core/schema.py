@@ -22,6 +22,10 @@ class Schema(NamedTuple):
         kinds = tuple(NUMBER if kind == EMPTY else kind for kind in self.kinds or ())
         return kinds if set(kinds) - {NUMBER} else None
 
+    def key(self, j: int) -> str | int:
+        """Return a column's name, or else its number."""
+        return self.names[j] if self.names else j
+
 
 def time_kind(dtype: np.dtype) -> str | None:
     """Return DATETIME or DURATION for a dtype that is one."""
@@ -43,7 +47,7 @@ def common_schema(schemas: dict[int, Any]) -> Schema:
             raise ValueError(f"Partitions {number} and {other} of X have different columns.")
         for j, kind in enumerate(own.kinds or (NUMBER,) * own.width):
             if len({kinds[j], kind} - {EMPTY}) > 1:
-                name = first.names[j] if first.names else j
+                name = first.key(j)
                 raise ValueError(
                     f"Column {name!r} of X holds {kinds[j]}s, but {kind}s in partition {other}."
                 )
@@ -80,7 +84,7 @@ def check_schema(seen: Schema, fitted: Schema, model: str) -> None:
         plain = (NUMBER,) * seen.width
         pairs = zip(seen.kinds or plain, fitted.kinds or plain, strict=True)
         for j, (now, then) in enumerate(pairs):
-            check_kind(seen.names[j] if seen.names else j, now, then)
+            check_kind(seen.key(j), now, then)
     if fitted.names and not seen.names:
         warnings.warn(unnamed_warning(model), UserWarning, stacklevel=7)
     elif seen.names and not fitted.names:

@@ -147,6 +147,8 @@ class Points:
         """Set `out[r, p]` to the value between `rows[picks[r]]` and each p below `count`."""
         for pack, first, stop, step, totals in self._calls(len(picks)):
             end = min(stop, count or stop)
+            if end <= first:
+                break
             _fill(self._rule, pack, first, end, self._rows, picks[step], totals, out[step])
 
     def add_over_points(self, factors: np.ndarray, picks: np.ndarray, out: np.ndarray) -> None:

@@ -273,21 +273,23 @@ cdef void sweep_label_bins(
         const double* earlier
         double* stats
         double before = side_costs(contest, bins - width).left if shift else 0
-        double near, far, own, weight, other, gain
+        double left_squares, right_squares, left_cost, right_cost, own, weight, other, gain
         bint has_rows
     for b in range(n_bins if shift else n_bins - 1):
-        stats, earlier, near, far = bins + b * width, bins + (b - 1) * width, 0, 0
-        has_rows = stats[WEIGHT] > 0
+        stats, earlier = bins + b * width, bins + (b - 1) * width
+        has_rows, left_squares, right_squares = stats[WEIGHT] > 0, 0, 0
         stats[COUNT] += earlier[COUNT]
         stats[WEIGHT] = weight = stats[WEIGHT] + earlier[WEIGHT]
         for k in range(SUMS, width):
             stats[k] = own = stats[k] + earlier[k]
-            near, far = near + own * own, far + (total[k] - own) * (total[k] - own)
+            left_squares += own * own
+            right_squares += (total[k] - own) * (total[k] - own)
         if has_rows:
             other = total[WEIGHT] - weight
-            near = max(weight - near / weight, 0)
-            far = max(other - far / other, 0) if other > 0 else 0
-            floors[b], before, gain = before + far, near, contest.cost - near - far
+            left_cost = max(weight - left_squares / weight, 0)
+            right_cost = max(other - right_squares / other, 0) if other > 0 else 0
+            floors[b], before = before + right_cost, left_cost
+            gain = contest.cost - left_cost - right_cost
             if gain >= contest.bar - leeway and b < n_bins - 1:
                 offer(contest, stats, low + ((b + 1) << shift) - 1, gain)
 

@@ -61,7 +61,7 @@ class TurnedScreen(NamedTuple):
         return TurnedScreen(rows, panels, centres, stored)
 
     def scratch(self) -> Any:
-        return None
+        """Unlike the other screens, it keeps all its work in registers."""
 
 
 @inline

@@ -347,10 +347,13 @@ class KMeans(
             return float(scores_of(self, X, None, sample_weight)[0].sum())
         self._check_fitted()
         model = self._predictor()
-        is_checked = is_sparse(X) or not model.takes_unchecked(False)
-        rows, check = (self._read_query(X), None) if is_checked else self._read_for_products(X)
-        weights = read_weights(sample_weight, rows.shape[0])
-        return -model.inertia(rows, weights, self.n_jobs, check)
+        if is_sparse(X) or not model.takes_unchecked(False):
+            rows = self._read_query(X)
+            return -model.inertia(rows, read_weights(sample_weight, rows.shape[0]), self.n_jobs)
+        rows, check = self._read_for_products(X)
+        inertia, size = model.few_inertia(rows, read_weights(sample_weight, len(rows)), self.n_jobs)
+        check(size)
+        return -inertia
 
     @property
     def _n_features_out(self) -> int:

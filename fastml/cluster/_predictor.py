@@ -220,19 +220,17 @@ class NearestCentre(NamedTuple):
 
         return np.concatenate(map_blocks(block_labels, self._blocks(rows), n_jobs))
 
-    def inertia(
-        self, rows: Rows, weights: np.ndarray, n_jobs: int | None,
-        check: Callable[[float], None] | None = None,
-    ) -> float:  # fmt: skip
-        """Return the weighted sum of squared distances to the nearest centres.
+    def few_inertia(
+        self, rows: Rows, weights: np.ndarray, n_jobs: int | None
+    ) -> tuple[float, float]:
+        """Return the `inertia` if the centres `are_few`, and a size that bad values would spoil."""
+        _, size = nearest_of_few(rows, self.centres, n_jobs, squares := np.empty(len(weights)))
+        return float(np.einsum("i,i", squares, weights)), size
 
-        Dense rows may come with the `check` of `read_for_products`, if it `takes_unchecked`.
-        """
+    def inertia(self, rows: Rows, weights: np.ndarray, n_jobs: int | None) -> float:
+        """Return the weighted sum of squared distances to the nearest centres."""
         if are_few(self.centres, isinstance(rows, Csr)):
-            _, size = nearest_of_few(rows, self.centres, n_jobs, squares := np.empty(len(weights)))
-            if check:
-                check(size)
-            return float(np.einsum("i,i", squares, weights))
+            return self.few_inertia(rows, weights, n_jobs)[0]
 
         def block_inertia(block: slice) -> float:
             screen, labels = self._label(row_window(rows, block), n_jobs)

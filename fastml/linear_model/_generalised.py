@@ -32,7 +32,7 @@ from ._least_squares import least_squares
 from ._likelihood import weights_of
 from ._smooth import Smooth, Solution
 from ._summary import Summary
-from ._tweedie import Tweedie, TweedieLikelihood, exponentiate
+from ._tweedie import Tweedie, TweedieLikelihood
 
 _SHARED = """alpha : float, default=1.0
         The objective is the mean of half the deviance, plus `alpha` times half the squared weights.
@@ -187,10 +187,8 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
     @shortcut
     def predict(self, X: Any) -> np.ndarray:
         """Return the expected y of each row of X."""
-        scores = np.ascontiguousarray(self._scores(X)[:, 0])
-        if Tweedie(*self._family).is_logarithmic:
-            exponentiate(scores, self.n_jobs)
-        return scores
+        scores = self._scores(X)[:, 0]
+        return Tweedie(*self._family).means(scores, self.n_jobs)
 
     def _deviance(
         self, X: Any, y: Any, sample_weight: Any, mean: float | None = None

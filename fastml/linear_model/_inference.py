@@ -229,7 +229,7 @@ def generalised_summary(
     found = {
         "dispersion": float(dispersion),
         "null_deviance": rule.deviance(
-            y, mean if model.fit_intercept else rule.means(0.0), weights
+            y, mean if model.fit_intercept else rule.means([0.0]), weights
         ),
         "df_null": design.total - model.fit_intercept,
         "deviance": deviance,

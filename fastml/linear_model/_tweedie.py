@@ -26,9 +26,12 @@ class Tweedie(NamedTuple):
     power: float
     is_logarithmic: bool
 
-    def means(self, scores: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return np.exp(scores) if self.is_logarithmic else scores
+    def means(self, scores: Any, n_jobs: int | None = 1) -> np.ndarray:
+        """Return the means of a vector of scores, which it may overwrite."""
+        values = np.require(scores, None, ["C", "W"])
+        if self.is_logarithmic:
+            map_rows(lambda part: _exponentiate(values[part]), len(values), 2, n_jobs)
+        return values
 
     def check(self, y: np.ndarray) -> None:
         """Raise for targets that cannot occur."""
@@ -99,14 +102,10 @@ def _losses(p: float, goals: simd.Vector, logs: simd.Vector, powers: Any) -> sim
 
 @kernel
 def _exponentiate(values: np.ndarray) -> None:
+    """Below AVX-512, NumPy raises e one value at a time."""
     for i in range(0, len(values), _LANES):
         logs = simd.convert(simd.load_within(values, i, _LANES), np.float64)
-        simd.store_within(values, i, simd.exp(logs))
-
-
-def exponentiate(values: np.ndarray, n_jobs: int | None) -> None:
-    """Raise e to a vector without NaN, in place. Below AVX-512, NumPy does that one by one."""
-    map_rows(lambda part: _exponentiate(values[part]), len(values), 2, n_jobs)
+        simd.store_within(values, i, simd.where(logs != logs, logs, simd.exp(logs)))
 
 
 @kernel

@@ -130,7 +130,7 @@ class TableEncoder(TransformerMixin, Estimator):
         schema = schema._replace(kinds=tuple(kinds) if set(kinds) - {NUMBER} else None)
         if not numbers:
             return coded, None, schema
-        names: Any = tuple(schema.names[j] if schema.names else j for j in numbers)
+        names: Any = tuple(map(schema.key, numbers))
         rows = Stored([own.astype(float, copy=False) for own in numbers.values()])[:]
         return coded, Matrix(rows, Schema(len(numbers), names), False), schema
 
@@ -205,7 +205,7 @@ class TableEncoder(TransformerMixin, Estimator):
         for j, values in zip(numeric, matrix.rows.T, strict=True):
             now, then = (schema.kinds or plain)[j], (fitted or plain)[j]
             if now != then and not np.isnan(values).all():
-                check_kind(schema.names[j] if schema.names else j, now, then)
+                check_kind(schema.key(j), now, then)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the name of each column of the result. One that is taken gets an underscore."""

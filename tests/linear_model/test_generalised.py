@@ -19,7 +19,7 @@ from fastml.linear_model import (
     TweedieRegressor,
 )
 from fastml.linear_model._ordered import OrderedLikelihood
-from fastml.linear_model._tweedie import Tweedie, TweedieLikelihood, exponentiate
+from fastml.linear_model._tweedie import Tweedie, TweedieLikelihood
 
 EDGES = [1, 15, 16, 17, 33, 255, 257, 700]
 
@@ -260,7 +260,8 @@ def test_without_an_intercept_y_may_be_all_zero():
 @pytest.mark.parametrize("count", [1, 15, 16, 17, 100])
 def test_exponentials_overflow_and_underflow_as_numpys(dtype, count):
     values = np.linspace(-800, 800, count, dtype=dtype)
+    values[7::9] = np.nan
     with np.errstate(over="ignore"):
         expected = np.exp(values)
-    exponentiate(values, 2)
-    assert_allclose(values, expected, 4 * np.finfo(dtype).eps, np.finfo(dtype).tiny)
+    found = Tweedie(1, True).means(values, 2)
+    assert_allclose(found, expected, 4 * np.finfo(dtype).eps, np.finfo(dtype).tiny)

@@ -164,6 +164,7 @@ def store_lines(array: Any, corner: tuple[int, int], vectors: Any) -> None:
     store(array, (i + 2, j), vectors[2])
     store(array, (i + 3, j), vectors[3])
     if SIDE == 8:
+        # Counted from the end, since Numba types this branch for four vectors too.
         store(array, (i + 4, j), vectors[-4])
         store(array, (i + 5, j), vectors[-3])
         store(array, (i + 6, j), vectors[-2])
