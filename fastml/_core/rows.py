@@ -242,7 +242,7 @@ def take_columns(rows: Rows, chosen: np.ndarray) -> np.ndarray:
 
 def without_empty_columns(rows: Rows) -> tuple[Rows, np.ndarray | slice]:
     """Drop the columns that store nothing, if they are most, as of hashed text. Say which stay."""
-    if not isinstance(rows, Csr) or rows.shape[1] < max(2**16, len(rows.data) / 4):
+    if not isinstance(rows, Csr) or rows.shape[1] < max(2**13, len(rows.data) / 4):
         return rows, slice(None)
     columns = rows.indices[rows.indptr[0] : rows.indptr[-1]]
     is_used = np.zeros(rows.shape[1], bool)

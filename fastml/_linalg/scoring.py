@@ -140,7 +140,9 @@ def linear_model(
     if _is_turned(rows):
         kind = Lengthwise if len(weights) <= 2 * _FEW_SCORES else Linear
     elif isinstance(rows, Csr):
-        repays_turning = len(weights) > 1 and rows.shape[0] * row_width(rows) > rows.shape[1]
+        # Turning a weight takes as long as two products.
+        n_saved = (len(weights) - 1) * rows.shape[0] * row_width(rows)
+        repays_turning = n_saved > 2 * weights.size
         kind, weights = (ByColumn, weights.T) if repays_turning else (RowWise, weights)
     return kind(*(frozen(np.ascontiguousarray(a, float)) for a in (offsets, origin, weights)))
 

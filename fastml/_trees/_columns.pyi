@@ -6,8 +6,12 @@ BINNED: int
 NOMINAL: int
 
 def rank_in_order(
-    values: np.ndarray, order: np.ndarray, ranks: np.ndarray, distinct: np.ndarray
-) -> int: ...
+    lines: np.ndarray,
+    orders: np.ndarray,
+    ranks: np.ndarray,
+    distinct: np.ndarray,
+    n_levels: np.ndarray,
+) -> None: ...
 def rank_entries(
     values: np.ndarray,
     order: np.ndarray,
@@ -17,4 +21,12 @@ def rank_entries(
     distinct: np.ndarray,
     n_levels: np.ndarray,
 ) -> None: ...
-def assign_bins(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None: ...
+def place_edges(values: np.ndarray, running: np.ndarray, edges: np.ndarray) -> int: ...
+def assign_bins(
+    rows: np.ndarray,
+    features: np.ndarray,
+    edges: np.ndarray,
+    starts: np.ndarray,
+    stride: int,
+    bins: np.ndarray,
+) -> None: ...

@@ -1,18 +1,20 @@
 """Cutting a column of numbers into bins of about equal weight."""
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._core.parameters import check_integer, refuse
-from ._columns import assign_bins
+from ._columns import assign_bins, place_edges
 
 MOST_BINS = 255
 # Edges come from at most about so many rows.
 _SAMPLE = 200_000
 # The quantiles of a column that all parts send together, and the fewest that one does.
 _POINTS, _FEWEST_POINTS = 20_000, 512
+_FIRST_FEATURE, _FIRST_PLACE = np.zeros(1, np.int32), np.zeros(1, np.int64)
 
 
 def check_bins(max_bins: Any) -> int:
@@ -20,12 +22,6 @@ def check_bins(max_bins: Any) -> int:
     if check_integer("max_bins", max_bins, 2) > MOST_BINS:
         raise refuse("max_bins", max_bins, f"at most {MOST_BINS}")
     return int(max_bins)
-
-
-def _midpoints(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    low, high = low.astype(np.float64), high.astype(np.float64)
-    middle = low / 2 + high / 2
-    return np.where((low <= middle) & (middle < high), middle, low)
 
 
 @functools.lru_cache(1)
@@ -56,6 +52,25 @@ def find_edges(column: np.ndarray, weights: np.ndarray, max_bins: int) -> np.nda
     return _edges(*_sorted_sample(column, weights), max_bins)
 
 
+class EdgeFinder:
+    """Like `find_edges` for columns with the same weights, reading only the rows that it needs."""
+
+    def __init__(self, weights: np.ndarray, max_bins: int) -> None:
+        self._weights, self._max_bins, counted = weights, max_bins, np.flatnonzero(weights)
+        self._is_thinned = len(counted) > _SAMPLE
+        if self._is_thinned:
+            counted = counted.take(_spread_picks(len(counted), _SAMPLE), mode="clip")
+        self._picks, self._shares = counted, weights[counted]
+
+    def __call__(self, read: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Return the edges of a column, given a function that reads some of its rows."""
+        sample = read(self._picks)
+        # A column with gaps gets a full sample of the values that it has.
+        if self._is_thinned and np.isnan(sample).any():
+            return find_edges(read(slice(None)), self._weights, self._max_bins)
+        return find_edges(sample, self._shares, self._max_bins)
+
+
 def sketch(column: np.ndarray, weights: np.ndarray, share: float) -> np.ndarray:
     """Return some values in one line, and their weights in another, for a `share` of all rows."""
     values, running = _sorted_sample(column, weights, max(int(_SAMPLE * share), _FEWEST_POINTS))
@@ -76,22 +91,20 @@ def edges_of_sketch(sketches: np.ndarray, max_bins: int) -> np.ndarray:
 
 
 def _edges(values: np.ndarray, running: np.ndarray, max_bins: int) -> np.ndarray:
-    rises = values[1:] != values[:-1]
-    if np.count_nonzero(rises) < max_bins:
-        lasts = np.flatnonzero(rises)
-        return _midpoints(values[lasts], values[lasts + 1])
-    marks = np.arange(1, max_bins) * (running[-1] / max_bins)
-    low, high = (values[running.searchsorted(marks * nudge)] for nudge in (1 - 1e-12, 1 + 1e-12))
-    edges = np.unique(_midpoints(low, high))
-    if edges[-1] == values[-1]:
-        # The highest value is common, and would otherwise share its bin.
-        last = values.searchsorted(values[-1:])
-        edges = np.unique(np.append(edges[:-1], _midpoints(values[last - 1], values[last])))
-    return edges
+    edges = np.empty(max_bins)
+    return edges[: place_edges(np.ascontiguousarray(values), running, edges)]
+
+
+def edge_table(edges: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the edges of some columns, as `assign_bins` takes them."""
+    table = np.full((len(edges), MOST_BINS + 1), np.inf)
+    for line, own in zip(table, edges, strict=True):
+        line[: len(own)] = own
+    return table
 
 
 def bin_column(column: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Return each value's bin, counted from 1, or 0 if it is missing."""
     bins = np.empty(len(column), np.uint8)
-    assign_bins(column, edges, bins)
+    assign_bins(column.reshape(-1, 1), _FIRST_FEATURE, edge_table([edges]), _FIRST_PLACE, 1, bins)
     return bins

@@ -50,10 +50,14 @@ def _address(array: np.ndarray) -> int:
     return array.__array_interface__["data"][0]
 
 
-def describe(parts: list[Ranked], n_rows: int) -> np.ndarray:
+def _has_zeros(array: np.ndarray) -> bool:
+    return int(np.count_nonzero(array)) < len(array)
+
+
+def _describe(parts: list[Ranked], n_rows: int) -> np.ndarray:
     """Return the records through which Cython reads dense columns."""
     records = [
-        (_address(r), 0, _address(v), n, n_rows, 0, r.itemsize, v.itemsize, scale, not r.all())
+        (_address(r), 0, _address(v), n, n_rows, 0, r.itemsize, v.itemsize, scale, _has_zeros(r))
         for r, v, n, scale in parts
     ]
     return np.array(records, COLUMN)
@@ -73,7 +77,7 @@ class Ranking:
         if isinstance(parts, Entries):
             self._set_columns(self._describe_entries(parts))
         else:
-            self._set_columns(describe(parts, n_rows))
+            self._set_columns(_describe(parts, n_rows))
 
     def _describe_entries(self, entries: Entries) -> np.ndarray:
         ranks, columns = entries.ranks, np.zeros(len(entries.n_levels), COLUMN)
@@ -135,21 +139,20 @@ def _rank_type(n_levels: int) -> Any:
     return np.min_scalar_type(n_levels) if n_levels < 2**16 else np.int32
 
 
+def _rank_by_sorting(lines: np.ndarray) -> list[Ranked]:
+    # NumPy sorts with vectors only where there is no NaN.
+    keys = np.fmin(lines, np.inf) if np.isnan(lines).any() else lines
+    ranks, distinct = np.zeros(lines.shape, np.int32), np.empty_like(lines)
+    rank_in_order(lines, keys.argsort(), ranks, distinct, counts := np.empty(len(lines), np.int32))
+    return [
+        Ranked(own.astype(_rank_type(count), copy=False), values[:count].copy(), count, EXACT)
+        for own, values, count in zip(ranks, distinct, counts.tolist(), strict=True)
+    ]
+
+
 def rank_values(column: np.ndarray) -> Ranked:
     """Return the exact ranks of a contiguous column."""
-    if (counted := _rank_by_counting(column)) is not None:
-        return counted
-    is_missing = np.isnan(column)
-    if is_missing.any():
-        # NumPy sorts with vectors only where there is no NaN.
-        present = np.flatnonzero(~is_missing)
-        order = present[np.argsort(column[present])]
-    else:
-        order = np.argsort(column)
-    ranks, distinct = np.zeros(len(column), np.int32), np.empty_like(column)
-    n_levels = rank_in_order(column, order, ranks, distinct)
-    ranks = ranks.astype(_rank_type(n_levels), copy=False)
-    return Ranked(ranks, distinct[:n_levels].copy(), n_levels, EXACT)
+    return _rank_by_counting(column) or _rank_by_sorting(column[None])[0]
 
 
 def rank_codes(column: np.ndarray, n_categories: int) -> Ranked:
@@ -230,10 +233,17 @@ def rank(
         ranked = rank_values(column)
         return ranked._replace(values=shelf.put(j, ranked.values)) if shelf else ranked
 
+    def rank_block(block: slice) -> list[Ranked]:
+        numbers = range(block.start, block.stop)
+        if bins or shelf or n_rows >= _MANY_ROWS:
+            return [rank_column(j) for j in numbers]
+        # Short columns take longer to hand to NumPy than to sort.
+        found = _rank_by_sorting(np.ascontiguousarray(rows[:, block].T))
+        return [
+            rank_column(j) if j in categories else own
+            for j, own in zip(numbers, found, strict=True)
+        ]
+
     with closing(shelf) if shelf else nullcontext():
-        blocks = map_blocks(
-            lambda block: [rank_column(j) for j in range(block.start, block.stop)],
-            split(width, _RANK_COST * n_rows),
-            n_jobs,
-        )
+        blocks = map_blocks(rank_block, split(width, _RANK_COST * n_rows, at_most=256), n_jobs)
     return Ranking([part for block in blocks for part in block], n_rows)

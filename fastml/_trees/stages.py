@@ -44,7 +44,7 @@ def _add_leaves(sums: Sums, rows: np.ndarray, space: Any, out: np.ndarray) -> in
     active, set_starts, exits, spread, no_exits = space
     state = Walk(
         sums.words, sums.thresholds, sums.values, sums.sets, sums.starts,
-        active, set_starts, exits, spread, sums.block, has_rules,
+        active, set_starts, exits, spread, sums.block, has_rules, False,
     )  # fmt: skip
     _descend(state, rows, cells, out, no_exits)
     return 0

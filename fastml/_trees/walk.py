@@ -2,6 +2,8 @@
 
 Thousands of (row, tree) pairs each take one step in turn, and drop out at a leaf. Steps do
 not wait on each other and do not branch, so the processor overlaps their cache misses.
+Rows that are nearly all zeros nearly always go left, which the processor predicts: they go down
+one tree at a time.
 """
 
 from typing import NamedTuple
@@ -19,6 +21,8 @@ _MOST_CELLS = 2**19
 _PAIR_SHIFT = 51
 # In larger trees, it pays to ask for each next branch a step ahead.
 _CACHED_BRANCHES = 4096
+# Features for each stored value, from which a row nearly always goes left.
+_LOPSIDED = 50
 
 
 class Walk(NamedTuple):
@@ -39,6 +43,7 @@ class Walk(NamedTuple):
     block: int
     # Whether a row may be sent right by a set.
     has_rules: bool
+    is_lopsided: bool
 
 
 def begin(grove: Grove, rows: Rows, has_rules: bool) -> Walk:
@@ -47,11 +52,13 @@ def begin(grove: Grove, rows: Rows, has_rules: bool) -> Walk:
     is_sparse = isinstance(rows, Csr)
     fitting = _BLOCK_BYTES * (4 if is_sparse else 1) // (width * rows.dtype.itemsize)
     block = min(max(fitting, 1 if is_sparse else 256), _PAIRS, n_rows, -(-_MOST_CELLS // width))
+    if is_lopsided := is_sparse and not has_rules and width > _LOPSIDED * row_width(rows):
+        block = 1
     words = grove.branches.reshape(-1)
     active, set_starts, exits = np.empty((3, min(_PAIRS, n_rows * grove.n_trees)), np.int64)
     spread = np.zeros(block * width * is_sparse, rows.dtype)
     trees = words, words.view(np.float64), grove.values, grove.sets, grove.starts
-    return Walk(*trees, active, set_starts, exits, spread, block, has_rules)
+    return Walk(*trees, active, set_starts, exits, spread, block, has_rules, is_lopsided)
 
 
 def row_cost(grove: Grove, rows: Rows) -> float:
@@ -105,6 +112,22 @@ def _step(walk: Walk, cells: np.ndarray, n_active: int, has_rules: bool, looks_a
 
 
 @inline
+def _slide(walk: Walk, cells: np.ndarray, word: int) -> int:
+    """Take one row from a branch to a leaf. Return the word of the last child taken."""
+    while True:
+        value = np.float64(cells[simd.natural(walk.words[simd.natural(word + FEATURE)])])
+        goes_right = value > walk.thresholds[simd.natural(word >> 1)]
+        # A left branch is the next in memory, so this step waits for no load.
+        if not goes_right and walk.words[simd.natural(word + LEFT)] == 1:
+            word += WORDS
+            continue
+        way = word + LEFT + goes_right
+        if walk.words[simd.natural(way)] <= 0:
+            return way
+        word += WORDS * walk.words[simd.natural(way)]
+
+
+@inline
 def add_value(out: np.ndarray, i: int, column: int, values: np.ndarray, row: int) -> None:
     """Add a row of `values` to `out[i]`, from `column` on."""
     i, row, width = simd.natural(i), simd.natural(row), values.shape[1]
@@ -138,6 +161,9 @@ def _descend(walk: Walk, rows: Rows, cells: np.ndarray, out: np.ndarray, exits: 
             stop_tree, n_active = simd.minimum(first_tree + abreast, n_trees), 0
             for tree in range(first_tree, stop_tree):
                 root, sets = WORDS * walk.starts[tree, BRANCH], walk.starts[tree, SET]
+                if walk.is_lopsided:
+                    walk.exits[tree - first_tree] = _slide(walk, block, root)
+                    continue
                 for i in range(n_rows):
                     pair = simd.natural(n_active + i)
                     walk.active[pair] = pair << _PAIR_SHIFT | i * rows.shape[1] << 32 | root

@@ -1,7 +1,6 @@
 """What the two histogram boosters share."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +28,7 @@ from .._core.targets import read_weights
 from .._core.threads import thread_count
 from .._trees import grove as groves
 from .._trees.binning import Binning
-from .._trees.bins import check_bins, find_edges
+from .._trees.bins import EdgeFinder, check_bins
 from .._trees.estimator import table_attributes
 from .._trees.limits import Limits, check_interactions, check_limit, check_signs
 from .._trees.predictor import Predictor, Query
@@ -222,7 +221,7 @@ class HistGradientBoosting(Ensemble):
             [query.rows for query in course.queries],
             table.categories,
             course.order,
-            partial(find_edges, weights=course.table_weights(), max_bins=check_bins(self.max_bins)),
+            EdgeFinder(course.table_weights(), check_bins(self.max_bins)),
             settings.limits.min_leaf_rows,
             self.n_jobs,
         )

@@ -50,12 +50,12 @@ def presence_weights(model: Any, n_jobs: int | None) -> tuple[np.ndarray, np.nda
     weights, offsets = np.empty(logs.shape), _log_priors(model, len(logs))
 
     def weigh(part: slice) -> None:
-        for k in range(part.start, part.stop):
-            present = np.maximum(logs[k], IMPOSSIBLE)
-            absent = np.maximum(logarithm(np.maximum(1 - np.exp(present), 0)), IMPOSSIBLE)
-            weights[k], offsets[k] = present - absent, offsets[k] + absent.sum()
+        present = np.maximum(logs[part], IMPOSSIBLE)
+        absent = np.maximum(logarithm(np.maximum(1 - np.exp(present), 0)), IMPOSSIBLE)
+        weights[part], offsets[part] = present - absent, offsets[part] + absent.sum(axis=1)
 
-    map_blocks(weigh, split(len(weights), 5.0 * logs.shape[1]), n_jobs)
+    width = logs.shape[1]
+    map_blocks(weigh, split(len(weights), 12.0 * width, at_most=2**16 // width + 1), n_jobs)
     return weights, offsets
 
 

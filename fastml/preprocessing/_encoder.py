@@ -1,5 +1,6 @@
 """What the one-hot and the ordinal encoder share: finding categories, and placing values."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._core.parameters import check_jobs, refuse
 from .._core.schema import Schema
 from .._core.staging.shortcuts import shortcut_transform
 from ._levels import Column, Pooling
+from ._numbers import Numbers, plain_numbers
 
 _SHOWN = 10
 _LONG_COLUMN = 50_000
@@ -86,15 +88,22 @@ class Encoder(TransformerMixin, Estimator):
         columns, schema = split_columns(X)
         if is_checked:
             self._check_columns(schema)
+        columns = list(map(plain_numbers, columns))
 
         def read(j: int) -> Column:
-            return Column.of(columns[j], column_title(schema, j))
+            kind = Numbers if Numbers.suit(columns[j]) else Column
+            return kind.of(columns[j], column_title(schema, j))
 
-        # Only arrays of numbers are read without the GIL.
-        is_shared = len(columns[0]) > _LONG_COLUMN and all(
+        return self._map_columns(read, columns, len(columns[0])), schema
+
+    def _map_columns(
+        self, work: Callable[[int], Any], columns: list[Any], n_rows: int
+    ) -> list[Any]:
+        # Only arrays are worked on without the GIL.
+        is_shared = n_rows > _LONG_COLUMN and all(
             isinstance(own, np.ndarray) and own.dtype != object for own in columns
         )
-        return map_blocks(read, range(len(columns)), self.n_jobs if is_shared else 1), schema
+        return map_blocks(work, range(len(columns)), self.n_jobs if is_shared else 1)
 
     def _learn(self, X: Any) -> list[Column]:
         self._check_in_memory(X)
@@ -111,22 +120,23 @@ class Encoder(TransformerMixin, Estimator):
                 self.categories,
                 f"'auto', or a list for each of {len(columns)} columns",
             )
-        categories, rare = [], []
-        for j, column in enumerate(columns):
-            counts = column.counts()
+
+        def learn(j: int) -> tuple[np.ndarray, np.ndarray]:
+            column = columns[j]
             if is_auto:
-                own = column.categories(counts)
+                own = column.categories()
             else:
                 own = _given_categories(self.categories[j], column)
                 if self.handle_unknown == "error" and (
                     unknown := column.unknown(column.places(own))
                 ):
                     raise _unknown_error(column, unknown, "fit")
-            tallies = (
-                column.tally(own, counts)[: self._n_poolable(own)] if any(pooling) else np.empty(0)
-            )
-            categories.append(own)
-            rare.append(pooling.rare(tallies, len(column.codes)))
+            tallies = column.tally(own)[: self._n_poolable(own)] if any(pooling) else np.empty(0)
+            return own, pooling.rare(tallies, len(column.codes))
+
+        values = [column.values for column in columns]
+        found = self._map_columns(learn, values, max(map(len, values)))
+        categories, rare = map(list, zip(*found, strict=True))
         self._become_fitted(
             schema, categories_=categories, _rare=rare, **self._describe(categories, rare)
         )

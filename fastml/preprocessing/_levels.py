@@ -22,7 +22,7 @@ def _key(value: Any) -> Any:
 class Column(NamedTuple):
     """A column's values, which may repeat or not occur, and each row's place among them."""
 
-    values: list[Any]
+    values: Any
     codes: np.ndarray
     dtype: np.dtype
     title: str
@@ -44,9 +44,9 @@ class Column(NamedTuple):
         """Return the number of rows with each value."""
         return count_codes(self.codes, len(self.values))
 
-    def categories(self, counts: np.ndarray) -> np.ndarray:
+    def categories(self) -> np.ndarray:
         """Return the values that occur, sorted, and then None and NaN."""
-        found = set(compress(self.values, counts.tolist()))
+        found = set(compress(self.values, self.counts().tolist()))
         missing = [own for own in (None, NOT_A_NUMBER) if own in found]
         try:
             ordered = sorted(found.difference(missing)) + missing
@@ -87,9 +87,9 @@ class Column(NamedTuple):
             return []
         return list(compress(self.values, (self.counts() > 0) & (places == UNKNOWN)))
 
-    def tally(self, categories: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def tally(self, categories: np.ndarray) -> np.ndarray:
         """Return the number of rows in each category."""
-        return np.bincount(self.places(categories) + 1, counts, len(categories) + 1)[1:]
+        return np.bincount(self.places(categories) + 1, self.counts(), len(categories) + 1)[1:]
 
 
 class Pooling(NamedTuple):

@@ -150,7 +150,7 @@ class TableEncoder(TransformerMixin, Estimator):
             seen = {value for value, count in zip(column.values, counts, strict=True) if count}
             gaps = [None] * bool(seen & {None, NOT_A_NUMBER})
             levels = np.fromiter(in_order(list(seen - {None, NOT_A_NUMBER})) + gaps, object)
-            pooled = pooling.rare(column.tally(levels, counts), len(column.codes))
+            pooled = pooling.rare(column.tally(levels), len(column.codes))
             frequent[j], rare[j] = np.delete(levels, pooled), levels[pooled]
         self._become_fitted(
             schema, categories_=frequent, infrequent_categories_=rare, mean_=means, scale_=scales

@@ -13,6 +13,8 @@ from .._linalg.products import combine_rows, linear_scores
 
 # Products for a direct solution. Sparse rows get fewer, until iteration fails on them.
 _SMALL = 1e10
+# Woodbury's identity loses as many digits as the largest curvature has.
+_STIFFEST = 1e8
 INDEFINITE = "The curvature is not positive definite. Scale X."
 
 
@@ -79,7 +81,7 @@ def _diagonal(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> np.ndarray
 def _solve_through_rows(scaled: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """Solve with the identity plus `scaled.T @ scaled`, for few rows."""
     products = scaled @ scaled.T
-    if products.trace() < 1e6:
+    if np.linalg.norm(products, 1) < _STIFFEST:
         factor = cho_factor((products + np.eye(len(scaled))).T, check_finite=False)
         return sides - cho_solve(factor, scaled @ sides.T, check_finite=False).T @ scaled
     # Woodbury's identity would cancel, so the rows' span and the rest are taken apart.

@@ -7,6 +7,7 @@ The bias is a feature that all rows share, which would shorten every step. So it
 pulls only loosely, and is drawn towards their sum after each pass: the method of multipliers.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,16 @@ from ._newton import Newton
 # The columns of the table of rows, which share a cache line.
 _PULL, _GOAL, _LOW, _HIGH, _SOFTNESS, _REACH = range(6)
 _STATE = np.dtype(
-    [(name, float) for name in ("bias", "total_pull", "worst", "work")]
+    [
+        (name, float)
+        for name in ("bias", "total_pull", "worst", "first_worst", "least_worst", "work")
+    ]
     + [(name, np.int64) for name in ("n_live", "n_passes", "random", "has_converged")]
 )
 # In passes over all rows, and over whichever are left.
-_MOST_WORK, _MOST_PASSES = 60, 500
+_MOST_WORK, _MOST_PASSES = 60, 800
+# A descent goes on past its allowance if, at its rate so far, it would end within so many.
+_OVERTIME = 10
 _AHEAD = 4
 # Steps go a little beyond the best pull, which saves passes.
 _OVERSHOOT = 1.12
@@ -91,6 +97,9 @@ def _descend(
         state["random"] = shuffle(order[: state["n_live"]], state["random"])
         _visit(rows, table, order, rules, weights, state)
         state["n_passes"], state["work"] = state["n_passes"] + 1, state["work"] + share
+        if state["n_passes"] == 1:
+            state["first_worst"] = state["least_worst"] = state["worst"]
+        state["least_worst"] = simd.minimum(state["worst"], state["least_worst"])
         if state["worst"] <= rules.target:
             state["has_converged"] = share == 1
             if share == 1:
@@ -132,15 +141,27 @@ class Descent:
             self._most_work = min(_MOST_WORK, 5 + len(self._order) // 50)
         self._newton: Newton | None = None
 
+    def _allowance(self) -> float:
+        """Return the work after which Newton's method is likely to be quicker."""
+        first, least, target = (
+            self._state["first_worst"],
+            self._state["least_worst"],
+            self._rules.target,
+        )
+        if not first > target > 0:
+            return self._most_work
+        share_done = math.log(first / max(least, target)) / math.log(first / target)
+        return self._most_work * max(_OVERTIME * share_done, 1)
+
     def advance(self) -> bool:
         """Make some passes, and tell whether the problem is finished."""
-        rows, state = self._problem.rows, self._state
-        is_slow = state["work"] >= self._most_work or state["n_passes"] >= self._most_passes
+        rows, state, allowance = self._problem.rows, self._state, self._allowance()
+        is_slow = state["work"] >= allowance or state["n_passes"] >= self._most_passes
         if self._newton is None and is_slow:
             self._newton = Newton(self._problem, self.solution(), *self._options)
         if self._newton is not None:
             return self._newton.advance()
-        work = min(state["work"] + _CALL_COST / rows.shape[0] / product_cost(rows), self._most_work)
+        work = min(state["work"] + _CALL_COST / rows.shape[0] / product_cost(rows), allowance)
         model = self._table, self._order, self._rules, self._weights, self._states
         _descend(rows, *model, float(work), self._most_passes)
         return bool(state["has_converged"])

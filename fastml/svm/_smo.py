@@ -116,7 +116,7 @@ class Smo:
 
     def _rounding(self) -> float:
         """Return how far one term of a residual can be out."""
-        return 1e-16 * self._largest_value * np.abs(self._levels[-1].table[BETA]).max()
+        return 1e-16 * self._largest_value * steps.summarise(self._levels[-1].table)[2]
 
     def _refresh(self) -> None:
         """Work out the residuals anew, since large kernel values make their errors build up."""
@@ -163,27 +163,26 @@ class Smo:
     def _solve_working_set(self) -> None:
         (table, gram, members), working = self._levels[-1], self._choose()
         n, gap, is_whole = len(working), self._top - self._bottom, len(working) == len(members)
-        own = steps.excerpt(table, working)
+        own = table if is_whole else steps.excerpt(table, working)
         before, rows = own[: BETA + 1, :n].copy(), gram.picks[working]
         block = gram.block(np.concatenate([rows, rows[:1].repeat(own.shape[1] - n)]))
         tol = self._settings.tol
         self._optimise(block, own, n, tol if is_whole else max(0.7 * tol, _ROUGHNESS * gap))
         moves = own[BETA, :n] - before[BETA]
-        if is_whole:
-            table[:] = own
-        else:
+        if not is_whole:
             moved = moves.nonzero()[0]
             table[BETA:, working] = own[BETA:, :n]
             gram.add(rows[moved], -moves[moved], table[RESIDUAL, : len(members)], self._urgencies)
-        penalty = self._settings.epsilon * (np.abs(own[BETA, :n]) - np.abs(before[BETA]))
-        self._judge((moves * (before[RESIDUAL] + own[RESIDUAL, :n]) / 2 - penalty).sum(), gap)
+        gain = np.einsum("i,i", moves, before[RESIDUAL] + own[RESIDUAL, :n]) / 2
+        if epsilon := self._settings.epsilon:
+            gain -= epsilon * (np.abs(own[BETA, :n]) - np.abs(before[BETA])).sum()
+        self._judge(gain, gap)
 
     def _optimise(self, block: np.ndarray, own: np.ndarray, n: int, target: float) -> None:
-        epsilon, diagonal = self._settings.epsilon, block.diagonal().astype(np.float64)
-        peak = np.maximum(np.abs(diagonal), np.abs(block[0])).max()
-        if not peak < 1e300:
+        epsilon, diagonal = self._settings.epsilon, np.empty(len(block))
+        if not (peak := steps.read_diagonal(block, diagonal)) < 1e300:
             raise ValueError(_OVERFLOW)
-        self._largest_value = max(self._largest_value, float(peak))
+        self._largest_value = max(self._largest_value, peak)
         # About as long as a leap takes.
         patience = 10_000 + n * n // 2
         for may_leap in (True, False):
@@ -233,13 +232,10 @@ class Smo:
 
     def solution(self) -> Solution:
         """Return the coefficients as they stand."""
-        table = self._levels[-1].table
-        if not np.isfinite(table[: BETA + 1]).all():
+        total, n_free, _ = steps.summarise(self._levels[-1].table)
+        if math.isnan(total):
             raise ValueError(_OVERFLOW)
-        is_free = table[UP] == table[DOWN]
-        intercept = (self._top + self._bottom) / 2
-        if is_free.any():
-            intercept = (table[RESIDUAL, is_free] + table[UP, is_free]).mean()
+        intercept = total / n_free if n_free else (self._top + self._bottom) / 2
         beta, places = self._levels[0].table[BETA].copy(), self._levels[0].members
         for level in self._levels[1:]:
             places = places[level.members]

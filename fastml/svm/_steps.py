@@ -119,6 +119,32 @@ def take_steps(
 
 
 @kernel
+def summarise(table: np.ndarray) -> tuple[float, int, float]:
+    """Return the total rate of the variables inside their box, their count, and the largest beta.
+
+    The total is NaN unless all residuals and betas are finite.
+    """
+    total, n_free, peak = 0.0, 0, 0.0
+    for i in range(table.shape[1]):
+        total += 0.0 * table[RESIDUAL, i] + 0.0 * table[BETA, i]
+        peak = simd.maximum(abs(table[BETA, i]), peak)
+        if table[UP, i] == table[DOWN, i]:
+            total, n_free = total + (table[RESIDUAL, i] + table[UP, i]), n_free + 1
+    return total, n_free, peak
+
+
+@kernel
+def read_diagonal(block: np.ndarray, out: np.ndarray) -> float:
+    """Copy the diagonal. Return the largest size in it and in the first row, or NaN."""
+    peak = poison = 0.0
+    for i in range(len(out)):
+        out[i] = block[i, i]
+        peak = simd.maximum(simd.maximum(abs(out[i]), abs(np.float64(block[0, i]))), peak)
+        poison += 0.0 * out[i] + 0.0 * block[0, i]
+    return peak + poison
+
+
+@kernel
 def survey(table: np.ndarray, rates: np.ndarray, places: np.ndarray) -> tuple[float, float]:
     """Return the highest rate up and the lowest rate down.
 
