@@ -7,11 +7,13 @@ from scipy.sparse import csr_array
 
 from ._core.accuracy import Classifier, Regressor
 from ._core.estimator import Estimator, in_chosen_interface
-from ._core.inputs import read_matrix
-from ._core.rows import as_dense
+from ._core.inputs import largest_magnitude, read_matrix
+from ._core.memory import frozen
+from ._core.rows import Csr, as_dense
 from ._core.sparse import is_sparse
 from ._core.staging.shortcuts import shortcut
 from ._core.storage import is_ready
+from ._linalg.products import linear_scores
 from ._linalg.scoring import BEST, SCORES, linear_model, score
 
 
@@ -27,13 +29,23 @@ class LinearModel(Estimator):
 
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
         stored = self.coef_ if is_sparse(self.coef_) else np.atleast_2d(self.coef_)
-        is_sound = is_ready(stored) and stored.ndim == 2 and np.isfinite(stored).all()
+        is_sound = (
+            is_ready(stored)
+            and stored.ndim == 2
+            and largest_magnitude(frozen(stored.reshape(-1))) < np.inf
+        )
         weights = stored if is_sound else as_dense(read_matrix(stored, "coef_", 1).rows)
         return weights, np.full(len(weights), self.intercept_, np.float64)
 
     def _scores(self, X: Any, wanted: int = SCORES) -> np.ndarray:
         (rows, check), (weights, offsets) = self._read_for_products(X), self._weights()
         dtype = np.float64 if wanted == BEST else np.promote_types(rows.dtype, weights.dtype)
+        if wanted == SCORES and len(weights) == 1 and isinstance(rows, Csr):
+            # These need no workspace, which would take as long to set up as 50,000 products.
+            scores = linear_scores(rows, weights.astype(float, copy=False), offsets, self.n_jobs)
+            check(largest_magnitude(frozen(scores.reshape(-1))))
+            with np.errstate(over="ignore"):
+                return scores.astype(dtype, copy=False)
         if wanted != SCORES and len(weights) == 1:
             weights, offsets = np.concatenate([0 * weights, weights]), np.append(0.0, offsets)
         return score(linear_model(rows, weights, offsets), rows, wanted, self.n_jobs, dtype, check)

@@ -40,7 +40,7 @@ class Matrix(NamedTuple):
 
 
 @kernel
-def _largest_magnitude(values: np.ndarray) -> float:
+def largest_magnitude(values: np.ndarray) -> float:
     """Return the largest magnitude of `values`, or NaN unless all are finite."""
     largest = poison = simd.broadcast(0.0, TOTAL_LANES)
     for i in range(0, len(values), TOTAL_LANES):
@@ -51,7 +51,7 @@ def _largest_magnitude(values: np.ndarray) -> float:
 
 
 def _copy(stored: Stored, n_jobs: int | None, scans: bool) -> tuple[np.ndarray, list[float]]:
-    """Return a copy as rows and, if it `scans`, the `_largest_magnitude` of each of its pieces."""
+    """Return a copy as rows and, if it `scans`, the `largest_magnitude` of each of its pieces."""
     require_memory(stored.size * stored.dtype.itemsize, "A copy of the data", "Pass fewer rows.")
     copy = np.empty(stored.shape, stored.dtype)
     rows, peaks, cost = frozen(copy), [], 0.1 * copy.strides[0]
@@ -60,7 +60,7 @@ def _copy(stored: Stored, n_jobs: int | None, scans: bool) -> tuple[np.ndarray, 
         for part in in_steps(block, cost, stored.piece):
             stored.fill(part, copy[part])
             if scans:
-                peaks.append(_largest_magnitude(rows[part].reshape(-1)))
+                peaks.append(largest_magnitude(rows[part].reshape(-1)))
 
     map_blocks(fill, split(len(copy), cost), n_jobs)
     return rows, peaks
@@ -147,12 +147,12 @@ def _scan(rows: Rows, n_jobs: int | None) -> list[float]:
         cost = 0.5 * rows.shape[1]
 
         def work(part: slice) -> float:
-            return np.max([_largest_magnitude(own.ravel()) for _, own in windows(rows, part, cost)])
+            return np.max([largest_magnitude(own.ravel()) for _, own in windows(rows, part, cost)])
 
         return map_blocks(work, split(len(rows), cost), n_jobs)
     values = stored_values(rows)
     blocks = split(len(values), 0.04 * values.itemsize)
-    return map_blocks(lambda part: _largest_magnitude(values[part]), blocks, n_jobs)
+    return map_blocks(lambda part: largest_magnitude(values[part]), blocks, n_jobs)
 
 
 def _judge(

@@ -39,16 +39,21 @@ def _inspect(rows: Csr, first: int, last: int) -> int:
     return _BROKEN if broken else _UNTIDY if untidy else _TIDY
 
 
+@kernel
 def _is_in_range(rows: Csr) -> bool:
     """Tell by whole arrays, which is quicker than `_inspect`, that no row is broken."""
-    bounds, columns = rows.indptr, rows.indices
-    return bool(
-        len(bounds) == rows.shape[0] + 1
-        and bounds[0] >= 0
-        and 0 < bounds[-1] <= len(columns) == len(rows.data)
-        and (bounds[1:] >= bounds[:-1]).all()
-        and columns.view(f"u{columns.itemsize}").max() < rows.shape[1]
-    )
+    bounds, n_rows = rows.indptr, rows.shape[0]
+    if len(bounds) != n_rows + 1 or len(rows.indices) != len(rows.data):
+        return False
+    # Any difference that must not be negative leaves its sign here.
+    signs = bounds[0] | len(rows.indices) - bounds[n_rows]
+    for i in range(n_rows):
+        signs |= bounds[i + 1] | bounds[i + 1] - bounds[i]
+    outside = 0
+    for at in range(0, len(rows.indices), 32):
+        columns = simd.load_within(rows.indices, at, 32)
+        outside |= simd.bits((columns < 0) | (columns > rows.shape[1] - 1))
+    return signs >= 0 and outside == 0
 
 
 @kernel

@@ -19,6 +19,8 @@ from .moments import NO_TARGETS, moments
 ROUNDING = {np.float32: 3e-8, np.float64: 2e-16}
 # Beyond this error, a Cholesky factor is not worth refining.
 _HOPELESS = 1e-4
+# From here on, singular values are worth finding as the roots of eigenvalues.
+MANY_AXES = 100
 
 
 class Scatter(NamedTuple):
@@ -35,6 +37,11 @@ class Scatter(NamedTuple):
         shift = sums[-1, :-1] / (total := sums[-1, -1]) * is_centred
         matrix = sums[:-1, :-1] - shift[:, None] * shift * total
         return Scatter(float(total), origin + shift, matrix, dtype)
+
+
+def is_well_spread(squares: np.ndarray) -> bool:
+    """Tell whether the least of some rising eigenvalues has eight digits above their rounding."""
+    return bool(squares[0] > 1e-8 * squares[-1])
 
 
 def already_checked(sizes: np.ndarray) -> None:
@@ -122,23 +129,29 @@ class Factor(NamedTuple):
     error: float
 
 
+def _spread_out(lines: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
+    out = np.zeros((count, lines.shape[1]))
+    out[places] = lines
+    return out
+
+
 def by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
     """Return a factor from `scatter` alone, unless that is hopeless."""
     matrix = scatter.matrix[:width, :width] + ridge * np.eye(width)
     live = np.flatnonzero(matrix.diagonal() > 0)
-    root, inverse, error = np.zeros((len(live), width)), np.zeros((width, len(live))), 0.0
+    root, inverse, error = np.zeros((0, width)), np.zeros((width, 0)), 0.0
     if len(live):
-        sizes = np.sqrt(matrix.diagonal()[live])
-        scaled = (
-            (matrix if len(live) == width else matrix[np.ix_(live, live)]) / sizes / sizes[:, None]
-        )
-        upper, has_failed = lapack.dpotrf(scaled.T)
+        sizes, is_whole = np.sqrt(matrix.diagonal()[live]), len(live) == width
+        scaled = (matrix if is_whole else matrix[np.ix_(live, live)]) / sizes / sizes[:, None]
+        upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True)
         if has_failed:
             return None
         undone = lapack.dtrtri(upper)[0]
         # The largest inflation of a variance: about the condition number.
         error = ROUNDING[scatter.dtype] * float(np.einsum("ij,ij->i", undone, undone).max())
-        root[:, live], inverse[live] = upper * sizes, undone / sizes[:, None]
+        root, inverse = upper * sizes, undone / sizes[:, None]
+        if not is_whole:
+            root, inverse = _spread_out(root.T, live, width).T, _spread_out(inverse, live, width)
     if not error < _HOPELESS:
         return None
     return Factor(scatter, root, inverse, inverse.T @ scatter.matrix[:width, width:], error)

@@ -17,6 +17,7 @@ from .._core.rows import (
 from .._core.storage import Stored
 from .turned import (
     EVERY,
+    SPAN,
     add_products,
     capacity,
     fill_weights,
@@ -35,6 +36,8 @@ _LANE_NUMBERS = np.arange(_LANES)
 # Up to these widths, a block fits the first-level cache, and our products beat BLAS's.
 _NARROW, _WIDE = 20, 224
 _ALWAYS_NARROW = 64
+# Rows for one product by BLAS, whose result then has to be added.
+_BLAS_ROWS = 1024
 # Per stored value, forming `moments` may cost this many products.
 _MOST_PRODUCTS = 1500
 
@@ -146,8 +149,8 @@ def moments(
     width, n_rows = len(origin) + 1, rows.shape[0] if picks is EVERY else len(picks)
     require_memory(48 * width**2, "The products of the features", "Use fewer features.")
     weights = frozen(weights)
-    line_bytes = 2048 if width <= _NARROW else 4096
-    length = min(line_bytes // np.dtype(dtype).itemsize, whole_spans(n_rows))
+    length = (2048 if width <= _NARROW else 4096) // np.dtype(dtype).itemsize
+    length = min(length if width <= _WIDE else _BLAS_ROWS, whole_spans(n_rows))
 
     def data_of(step: slice) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
         if picks is EVERY:
@@ -176,6 +179,7 @@ def moments(
     cost = 2 + width * (0.2 + 0.008 * width)
     if not n_rows:
         return np.zeros((width, width))
-    return mirrored(
-        sum_blocks(work, split(n_rows, cost, at_least=8 * width, multiple=length), n_jobs)
-    )
+    # Each block has its own sums to clear and merge. Two blocks always repay that.
+    fewest = min(8 * width, max(n_rows // 2, 1))
+    blocks = split(n_rows, cost, at_least=fewest, multiple=length if n_rows > 8 * length else SPAN)
+    return mirrored(sum_blocks(work, blocks, n_jobs))

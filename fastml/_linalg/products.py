@@ -69,11 +69,15 @@ def row_dot(rows: np.ndarray, i: int, origin: np.ndarray, vector: np.ndarray) ->
 
 @row_dot.register
 def _sparse_row_dot(rows: Csr, i: int, origin: np.ndarray, vector: np.ndarray) -> float:
-    total, (start, stop) = 0.0, entry_range(rows, i)
-    for position in range(start, stop):
-        column, value = entry(rows, i, position)
-        total += value * vector[column]
-    return total
+    # Two entries a turn halve the branches, which rows of uneven length are slowed by.
+    (at, stop), evens, odds = entry_range(rows, i), 0.0, 0.0
+    while at + 1 < stop:
+        (first, value), (second, other) = entry(rows, i, at), entry(rows, i, at + 1)
+        evens, odds, at = evens + value * vector[first], odds + other * vector[second], at + 2
+    if at < stop:
+        first, value = entry(rows, i, at)
+        evens += value * vector[first]
+    return evens + odds
 
 
 @generic
@@ -86,10 +90,15 @@ def add_row(rows: np.ndarray, i: int, origin: np.ndarray, factor: float, out: np
 
 @add_row.register
 def _add_sparse_row(rows: Csr, i: int, origin: np.ndarray, factor: float, out: np.ndarray) -> None:
-    start, stop = entry_range(rows, i)
-    for position in range(start, stop):
-        column, value = entry(rows, i, position)
-        out[column] += factor * value
+    at, stop = entry_range(rows, i)
+    while at + 1 < stop:
+        (first, value), (second, other) = entry(rows, i, at), entry(rows, i, at + 1)
+        out[first] += factor * value
+        out[second] += factor * other
+        at += 2
+    if at < stop:
+        first, value = entry(rows, i, at)
+        out[first] += factor * value
 
 
 @generic
@@ -121,6 +130,11 @@ def _add_sparse_rows(
 def _multiply(
     rows: Rows, origin: Any, vectors: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> None:
+    if len(vectors) == 1:
+        vector, offset = vectors[0], offsets[0]
+        for i in range(len(out)):
+            out[i, 0] = row_dot(rows, i, origin, vector) + offset
+        return
     for i in range(len(out)):
         for k in range(len(vectors)):
             out[i, k] = row_dot(rows, i, origin, vectors[k]) + offsets[k]

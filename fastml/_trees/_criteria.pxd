@@ -57,20 +57,37 @@ cdef struct Contest:
     Split best
 
 
+cdef inline void add_deviations(
+    const double* targets, const double* means, Py_ssize_t n, double weight, double* stats
+) noexcept nogil:
+    # In pairs, which fill a vector and do not wait for each other's squares.
+    cdef double first, second, evens = 0, odds = 0
+    cdef Py_ssize_t k
+    for k in range(0, n - 1, 2):
+        first, second = targets[k] - means[k], targets[k + 1] - means[k + 1]
+        stats[SUMS + k] += weight * first
+        stats[SUMS + k + 1] += weight * second
+        evens, odds = evens + first * first, odds + second * second
+    if n & 1:
+        first = targets[n - 1] - means[n - 1]
+        stats[SUMS + n - 1] += weight * first
+        evens += first * first
+    stats[OWN] += weight * (evens + odds)
+
+
 cdef inline void add_row(const Contest* contest, double* stats, Sample sample) noexcept nogil:
     cdef const double* targets = contest.targets + <Py_ssize_t>sample.target * contest.n_outputs
     cdef Py_ssize_t k
-    cdef double amount
-    for k in range(contest.n_outputs):
-        if contest.n_classes:
+    if contest.n_classes:
+        for k in range(contest.n_outputs):
             stats[SUMS + k * contest.n_classes + <Py_ssize_t>targets[k]] += sample.weight
-        elif contest.criterion == SQUARED_ERROR:
-            amount = targets[k] - contest.means[k]
-            stats[SUMS + k] += sample.weight * amount
-            stats[OWN] += sample.weight * amount * amount
-        elif targets[k] > 0:
-            stats[SUMS + k] += sample.weight * targets[k]
-            stats[OWN] += sample.weight * targets[k] * log(targets[k] / contest.means[k])
+    elif contest.criterion == SQUARED_ERROR:
+        add_deviations(targets, contest.means, contest.n_outputs, sample.weight, stats)
+    else:
+        for k in range(contest.n_outputs):
+            if targets[k] > 0:
+                stats[SUMS + k] += sample.weight * targets[k]
+                stats[OWN] += sample.weight * targets[k] * log(targets[k] / contest.means[k])
 
 
 cdef inline void add_sample(

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 from .._core.blocks import split, sum_blocks
 from .._core.rows import Csr, as_dense, row_window
 from .._core.solving import finish, warn_of_trouble
-from .._linalg.factor import Data, Factor, factorise
+from .._linalg.factor import MANY_AXES, Data, Factor, factorise, is_well_spread
 from .._linalg.moments import is_narrow
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
@@ -84,6 +84,12 @@ def _positive(root: np.ndarray, goals: np.ndarray) -> np.ndarray:
     ).T
 
 
+def _singular_values(root: np.ndarray) -> np.ndarray:
+    if len(root) > MANY_AXES and is_well_spread(squares := np.linalg.eigvalsh(root @ root.T)):
+        return np.sqrt(squares[::-1])
+    return svdvals(root, check_finite=False)
+
+
 def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
     allowed = _GOALS[data.rows.dtype.itemsize] * 100 if is_positive else np.inf
     factor = factorise(data, data.first_scatter(), ridge, allowed)
@@ -92,7 +98,7 @@ def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
     )
     singular = np.zeros(min(data.rows.shape))
     if len(factor.root) and not ridge:
-        singular[: len(factor.root)] = svdvals(factor.root, check_finite=False)[: len(singular)]
+        singular[: len(factor.root)] = _singular_values(factor.root)[: len(singular)]
     return Fit(weights, factor.scatter.mean, len(factor.root), singular)
 
 

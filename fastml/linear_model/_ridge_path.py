@@ -14,7 +14,7 @@ from .._core import simd
 from .._core.jit import kernel
 from .._core.memory import aligned_zeros, frozen, require_memory
 from .._core.rows import Csr, Rows, to_scipy, windows
-from .._linalg.factor import Data, Factor
+from .._linalg.factor import MANY_AXES, Data, Factor, is_well_spread
 from .._linalg.turned import (
     EVERY,
     SPAN,
@@ -47,6 +47,11 @@ class Spectrum(NamedTuple):
                 np.ones(1),
                 np.zeros((factor.reduced.shape[1], 1)),
             )
+        if len(factor.root) == factor.root.shape[1] > MANY_AXES:
+            squares, vectors = eigh(factor.root.T @ factor.root, check_finite=False, driver="evd")
+            if is_well_spread(squares):
+                pulls = factor.reduced.T @ factor.root @ vectors
+                return Spectrum(np.ascontiguousarray(vectors.T), squares - ridge, pulls)
         # Falling sizes keep the small singular values of columns in very different units.
         order = (-np.linalg.norm(factor.root, axis=0)).argsort()
         left, values, right = svd(factor.root[:, order], full_matrices=False, check_finite=False)

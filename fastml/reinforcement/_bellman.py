@@ -14,6 +14,8 @@ from ._process import Process
 
 _AHEAD, _ROWS_AHEAD = 64, 8
 _RIVALS = 256
+# The values of so many states stay in the cache, and need not be asked for ahead.
+_CACHED_STATES = 2**15
 # With more actions, the best of a state often rises above its later rivals.
 _FEW = 16
 
@@ -54,6 +56,8 @@ def _expected(rows: np.ndarray, s: int, values: np.ndarray) -> float:
 
 @_expected.register
 def _sparse_expected(rows: Csr, s: int, values: np.ndarray) -> float:
+    if len(values) <= _CACHED_STATES:
+        return row_dot(rows, s, NoOrigin(), values)
     total, (start, stop), last = 0.0, entry_range(rows, s), len(rows.indices) - 1
     for position in range(start, stop):
         simd.prefetch(values, rows.indices[simd.natural(simd.minimum(position + _AHEAD, last))])

@@ -9,10 +9,10 @@ from .._core.jit import kernel
 from .._core.rows import Csr, Rows, as_dense, take, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.moments import moments
-from .._linalg.products import combine_rows, linear_scores
+from .._linalg.products import combine_rows, linear_scores, product_cost
 
-# Products for a direct solution. Sparse rows get fewer, until iteration fails on them.
-_SMALL = 1e10
+# Products for a direct solution. Sparse rows get fewer, until iteration proves dearer or fails.
+_SMALL, _PRODUCTS_A_NANOSECOND, _CALL_COST = 1e10, 10, 50_000
 # Woodbury's identity loses as many digits as the largest curvature has.
 _STIFFEST = 1e8
 INDEFINITE = "The curvature is not positive definite. Scale X."
@@ -109,12 +109,18 @@ class Implied:
         rows, weights, centre = self._rows, self._weights, self._origin + mean
         if not len(weights):
             return sides
-        if len(weights) * max(len(weights), 200) * len(centre) <= self._small:
+        fewer, more = sorted(rows.shape)
+        if fewer * max(fewer, 200) * more <= self._small:
             self.is_accurate = True
+            if len(weights) > len(centre):
+                (formed := Formed(rows, centre, self._n_jobs)).weigh(weights)
+                return formed.solve(sides, np.zeros(len(centre)))
             return _solve_through_rows((as_dense(rows) - centre) * np.sqrt(weights)[:, None], sides)
-        diagonal = _diagonal(rows, weights, centre)
+        diagonal, n_products = _diagonal(rows, weights, centre), 0
 
         def times(vector: np.ndarray) -> np.ndarray:
+            nonlocal n_products
+            n_products += 1
             checkpoint()
             scores = linear_scores(rows, vector[None], np.zeros(1), self._n_jobs, centre)[:, 0]
             return vector + combine_rows(rows, weights * scores, centre, self._n_jobs)
@@ -124,5 +130,7 @@ class Implied:
         scaling = LinearOperator(shape, lambda vector: vector / diagonal, dtype=np.float64)
         found = [cg(matrix, side, rtol=1e-6, maxiter=1000, M=scaling) for side in sides]
         self.is_accurate = not any(status for _, status in found)
-        self._small = self._small if self.is_accurate else _SMALL
+        spent = n_products * (_CALL_COST + 2 * len(weights) * product_cost(rows))
+        worth = min(max(self._small, _PRODUCTS_A_NANOSECOND * spent), _SMALL)
+        self._small = worth if self.is_accurate else _SMALL
         return np.array([solution for solution, _ in found])

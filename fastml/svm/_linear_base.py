@@ -29,6 +29,9 @@ from ._lasso import Lasso
 from ._margins import Problem, Solution
 from ._newton import Newton
 
+# With few rows for each of many features, passes converge before a Hessian would be formed.
+_FEW_FEATURES, _TALL = 128, 3
+
 
 class LinearMachine(CallbackSupportMixin, LinearModel):
     """Base class."""
@@ -57,7 +60,8 @@ class LinearMachine(CallbackSupportMixin, LinearModel):
         problem, tol, most = make(), float(self.tol), int(self.max_iter)
         if is_l1:
             return Lasso(problem, tol, most, self.n_jobs)
-        if is_narrow(problem.rows):
+        n_rows, width = problem.rows.shape
+        if is_narrow(problem.rows) and (width <= _FEW_FEATURES or n_rows > _TALL * width):
             return Newton(problem, Solution.nothing(problem.rows), tol, most, self.n_jobs)
         return Descent(problem, tol, unit, most, seed, self.n_jobs)
 
