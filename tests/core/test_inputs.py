@@ -189,3 +189,16 @@ def test_bad_values_and_weights(bad):
 def test_a_seed_draws_what_it_does_in_numpy(seed):
     ours = pickle.loads(pickle.dumps(check_seed(seed)))
     assert_array_equal(ours.normal(size=999), np.random.RandomState(seed).normal(size=999))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n_rows", [1, 31, 32, 33, 70])
+@pytest.mark.parametrize("part", ["indices", "indptr"])
+@pytest.mark.parametrize("place", [0, -1])
+@pytest.mark.parametrize("value", [-1, 71])
+def test_untidied_sparse_rows_are_still_checked(n_rows, part, place, value):
+    X = sp.eye_array(n_rows, 71, format="csr")
+    assert read_matrix(X, tidies=False).rows.shape == X.shape
+    getattr(X, part)[place] = value
+    with pytest.raises(ValueError, match="broken sparse"):
+        read_matrix(X, tidies=False)

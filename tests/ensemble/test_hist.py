@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
-from fastml._trees.bins import bin_column, find_edges
+from fastml._core.inputs import read_with_gaps
+from fastml._trees.binning import Binning
+from fastml._trees.bins import EdgeFinder, bin_column, find_edges
 from fastml.ensemble import HistGradientBoostingClassifier as Classifier
 from fastml.ensemble import HistGradientBoostingRegressor as Regressor
 from fastml.ensemble import _losses as losses
@@ -85,6 +87,59 @@ def test_bins(n_edges, n_rows):
     assert_array_equal(
         bin_column(column, edges), (edges.searchsorted(column) + 1) * (column == column)
     )
+
+
+def naive_edges(column, max_bins):
+    distinct = np.unique(column)
+    if len(distinct) <= max_bins:
+        return (distinct[1:] + distinct[:-1]) / 2
+    ordered, steps = np.sort(column), np.arange(1, max_bins) * len(column)
+    edges = np.unique(ordered[(steps - 1) // max_bins] + ordered[steps // max_bins]) / 2
+    if edges[-1] == distinct[-1]:
+        edges[-1] = distinct[-2:].mean()
+    return np.unique(edges)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("max_bins", [2, 3, 16, 255])
+@pytest.mark.parametrize("n_values", [1, 2, 3, 16, 17, 255, 256, 900])
+@pytest.mark.parametrize("n_capped", [0, 1000])
+def test_edges_match_their_twin(max_bins, n_values, n_capped):
+    repeats = np.random.default_rng(0).integers(1, 4, n_values)
+    repeats[-1] += n_capped
+    column = np.arange(n_values) ** 2.0
+    expected = naive_edges(column.repeat(repeats), max_bins)
+    assert_array_equal(
+        find_edges(column.repeat(repeats), np.ones(repeats.sum()), max_bins), expected
+    )
+    assert_array_equal(find_edges(column, repeats * 1.0, max_bins), expected)
+
+
+def test_a_long_column_that_is_nearly_all_gaps_keeps_its_values():
+    column = np.full(450_000, np.nan)
+    column[::4500] = np.arange(100)
+    edges = EdgeFinder(np.ones(len(column)), 255)(column.__getitem__)
+    assert_array_equal(edges, np.arange(99) + 0.5)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shape", [(9, 1), (257, 130), (5000, 9)])
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_binning_of_two_tables(shape, store):
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape).round(1)
+    X[:, 0], cut = random.integers(255, size=len(X)), len(X) // 3
+    X[random.random(shape) < 0.1] = np.nan
+    order = np.append(random.permutation(cut)[1:], np.arange(cut, len(X))[::-1])
+    tables = [read_with_gaps(store(own), "X", 1, {})[0].rows for own in (X[:cut], X[cut:])]
+    edges = [np.sort(random.normal(size=j)) for j in range(shape[1])]
+    binning = Binning(tables, {0: np.arange(254)}, order, edges, 0, 2)
+    for j, column in enumerate(X[order].T):
+        expected = np.where(
+            np.isnan(column), 0, 1 + (edges[j].searchsorted(column) if j else column)
+        )
+        found = binning.bins.reshape(-1)[binning.bin_starts[j] :: binning.bins.shape[2]]
+        assert_array_equal(found[: len(order)], expected)
 
 
 def test_edges_of_long_and_of_capped_columns():

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
 from fastml._core.storage import Stored
-from fastml.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
+from fastml.linear_model import ElasticNet, Lasso, LinearRegression, Ridge, RidgeCV
 from fastml.linear_model._net_solvers import _Excerpt
 
 SHAPES = {"tall": (200, 9), "squat": (12, 30), "wide": (30, 150), "many columns": (500, 240)}
@@ -192,3 +192,24 @@ def test_an_excerpt_of_separate_columns_may_gain_lose_or_keep_its_features():
     for features in map(np.array, ([1, 2], [0, 2, 4], [0, 4], [0, 4], [3])):
         excerpt = excerpt.moved_to(features, lambda own: stored[:, own].T)
         assert_allclose(excerpt.products, X[:, features].T @ X[:, features])
+
+
+@pytest.mark.parametrize("spread", [1, 1e6])
+def test_many_features_with_few_more_rows(spread):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(150, 120)) * np.geomspace(1, spread, 120), random.normal(size=150)
+    centred, goals = X - X.mean(axis=0), y - y.mean()
+    found = LinearRegression().fit(X, y).singular_
+    assert_allclose(found, np.linalg.svd(centred, compute_uv=False), 1e-8)
+    ridge = RidgeCV([3.0], store_cv_results=True).fit(X, y)
+    design = np.r_[centred, 3**0.5 * np.eye(120)]
+    assert_allclose(ridge.coef_, np.linalg.lstsq(design, np.r_[goals, np.zeros(120)])[0], 1e-6)
+    left_out = Ridge(3.0).fit(X[1:], y[1:]).predict(X[:1]) - y[0]
+    assert_allclose(ridge.cv_results_[0], left_out**2, 1e-6)
+
+
+def test_sparse_ridge_gives_empty_columns_no_weight():
+    X, y = sp.random_array((80, 20_000), density=2e-3, format="csr", rng=0), np.arange(80.0)
+    found, expected = Ridge(tol=1e-8).fit(X, y), Ridge().fit(X.toarray(), y)
+    assert_allclose(found.coef_, expected.coef_, atol=1e-6)
+    assert_allclose(found.predict(X), expected.predict(X.toarray()), 1e-6)

@@ -185,3 +185,19 @@ def test_a_model_that_meets_strings_names_the_remedy():
         TableEncoder(categorical_features=["n"]).set_output(transform="pandas").fit_transform(frame)
     )
     assert_array_equal(named["n_1"], frame.n == 1)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u4", "f4", "f8"])
+@pytest.mark.parametrize("n_values", [3, 3000, 10**7])
+@pytest.mark.parametrize("frame", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_numbers_with_any_count_of_categories(dtype, n_values, frame):
+    X = np.random.default_rng(0).integers(n_values, size=(12_000, 2)).astype(dtype)
+    if X.dtype.kind == "f":
+        X[:8, 0] = [0.0, -0.0, np.nan, -np.nan] * 2
+    options = {"handle_unknown": "use_encoded_value", "unknown_value": -1, "min_frequency": 2}
+    ours = OrdinalEncoder(**options).fit(frame(X[:9000]))
+    theirs = preprocessing.OrdinalEncoder(**options).fit(X[:9000])
+    for found, expected in zip(ours.categories_, theirs.categories_, strict=True):
+        assert_array_equal(found, expected, strict=True)
+    for queries in (X, X.astype(float)):
+        assert_array_equal(ours.transform(frame(queries)), theirs.transform(queries))

@@ -132,3 +132,26 @@ def test_newtons_steps_end_on_the_ridge_solution(shape, most_products, monkeypat
     model = svm.LinearSVR(loss="squared_epsilon_insensitive").fit(design[:, :-1], y)
     exact = np.linalg.solve(design.T @ design + np.eye(shape[1] + 1) / 2, design.T @ y)
     assert_allclose(np.append(model.coef_, model.intercept_), exact, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(400, 2000), (300, 200)])
+def test_a_descent_that_gains_steadily_is_left_to_finish(shape, monkeypatch):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=shape), random.normal(size=shape[0])
+    monkeypatch.setattr("fastml.svm._descent.Newton", None)
+    monkeypatch.setattr("fastml.svm._linear_base.Newton", None)
+    options = {"C": 1 if shape[1] > shape[0] else 0.01, "random_state": 0}
+    ours = svm.LinearSVR(**options).fit(X, y)
+    theirs = sklearn.svm.LinearSVR(tol=1e-7, max_iter=20_000, **options).fit(X, y)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-3)
+
+
+def test_tall_one_hot_rows_reach_the_optimum():
+    random = np.random.default_rng(0)
+    codes = random.geometric(0.1, (1500, 4)).clip(1, 40) + 40 * np.arange(4)
+    X = sp.csr_array((np.ones(6000), codes.ravel().astype("i4"), np.arange(0, 6001, 4, dtype="i4")))
+    y, weights = X @ random.normal(size=X.shape[1]) + random.normal(size=1500), np.ones(1500)
+    ours = svm.LinearSVR(C=10, random_state=0).fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = sklearn.svm.LinearSVR(C=10, max_iter=10_000, random_state=0).fit(X, y)
+    assert linear_objective(ours, X, y, weights) <= 1.0001 * linear_objective(theirs, X, y, weights)

@@ -67,3 +67,20 @@ def test_each_row_finds_its_leaf_in_a_tree_too_large_for_the_cache(n_leaves):
     X = np.random.default_rng(0).normal(size=(n_leaves, 3))
     y = np.arange(float(n_leaves))
     assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n_trees", [1, 5])
+def test_rows_that_are_nearly_all_zeros(dtype, n_trees):
+    random = np.random.default_rng(0)
+    X = sp.random_array((300, 400), density=0.01, format="csr", rng=0, dtype=dtype)
+    # Zeros go right of a negative threshold.
+    X.data[::3] *= -1
+    models = [DecisionTreeRegressor(random_state=s, max_features=99) for s in range(n_trees)]
+    models = [model.fit(X, random.normal(size=300)) for model in models]
+    models.append(models[0].prune(1e9))
+    grove, query = groves.join([m.tree_._grove for m in models]), models[0]._read_rows(X)
+    assert walk.begin(grove, query.rows, False).is_lopsided
+    each = [m.tree_.value[[naive.leaf_of(m, row) for row in X.toarray()], :, 0] for m in models]
+    assert_array_equal(Predictor(grove, 1, {}).sums(query, 2), sum(each))
+    assert_array_equal(models[0].apply(X), models[0].apply(X.toarray()))
