@@ -122,7 +122,9 @@ def _sweep_table(entries):
         counts = [sum(ratio < limit for ratio in ratios) for limit in (float("inf"), 2, 1)]
         counts.append(sum(entry["behind"] for entry in own))
         mean = statistics.geometric_mean(ratios)
-        sizes.append([f"{size:,}", f"**{mean:.1f}x**", *map(str, counts)])
+        sizes.append(
+            [size if isinstance(size, str) else f"{size:,}", f"**{mean:.1f}x**", *map(str, counts)]
+        )
     worst = [
         [e["case"], f"**{e['ratio']:.2f}x** {e['rival']}", _duration(e["seconds"])]
         for e in sorted(found, key=lambda entry: entry["ratio"])[:_WORST_SHOWN]
@@ -133,7 +135,8 @@ def _sweep_table(entries):
 
 def sections(entries):
     """Return each table by its title."""
-    makers = {"Scaling": _scaling_table, "First calls": _first_calls_table, "Sweep": _sweep_table}
+    makers = {"Scaling": _scaling_table, "First calls": _first_calls_table}
+    makers |= dict.fromkeys(["Sweep", "Sweep of shapes"], _sweep_table)
     by_key = {"figures": _figures_table, "times": _latency_table}
 
     def table(title, own):

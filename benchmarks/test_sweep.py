@@ -14,6 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from .shapes import SHAPES, shaped
+
 WIDTH = 17
 FEW, SOME, MANY = 100, 10_000, 1_000_000
 METHODS = "predict", "predict_proba", "transform", "kneighbors", "score", "partial_fit"
@@ -143,20 +145,29 @@ def times(model, X, y, **options):
             yield name, seconds(functools.partial(getattr(model, name), *arguments), compiles)
 
 
+def takes_sparse(model, name):
+    return get_tags(model).input_tags.sparse and not name.endswith(_PARTLY_SPARSE)
+
+
+def counted(X, name):
+    """Return X, as small counts if the model takes those."""
+    is_counting = name.endswith(_COUNTING) and not sp.issparse(X)
+    return np.abs(X).round().clip(0, 3) if is_counting else X
+
+
 def inputs(model, name, n_rows, is_varied):
     """Yield the name of each kind of input, with X, y and the options of `fit`."""
     if name.endswith("Vectorizer"):
         yield "", texts(n_rows), None, {}
         return
     X, labels, values = data(n_rows)
-    X = np.abs(X).round().clip(0, 3) if name.endswith(_COUNTING) else X
+    X = counted(X, name)
     y = values if is_regressor(model) else labels
     yield "", X, y, {}
     if not is_varied:
         return
     for form, change in FORMS.items():
-        is_taken = get_tags(model).input_tags.sparse and not name.endswith(_PARTLY_SPARSE)
-        if form != "sparse" or is_taken:
+        if form != "sparse" or takes_sparse(model, name):
             yield form, change(X), y, {}
     if has_fit_parameter(model, "sample_weight"):
         yield "weighted", X, y, {"sample_weight": 1.0 + labels}
@@ -164,16 +175,15 @@ def inputs(model, name, n_rows, is_varied):
         yield "string labels", X, np.array(["ash", "elm", "oak"])[y], {}
 
 
-def record(benchmark, library, found):
+def record(benchmark, library, table, found):
     benchmark.pedantic(list)
     benchmark.extra_info["entries"] = [
-        {"table": "Sweep", "case": case, "library": library, "setting": "", "rows": n, "seconds": t}
+        {"table": table, "case": case, "library": library, "setting": "", "rows": n, "seconds": t}
         for case, n, t in found
     ]
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_sweep(benchmark, library, family, name):
+def build(family, name, n_rows, option):
     def find(path):
         module, own = path.rsplit(".", 1)
         try:
@@ -181,25 +191,50 @@ def test_sweep(benchmark, library, family, name):
         except (ImportError, AttributeError):
             pytest.skip("not a contender")
 
-    kind, own = find(name), name.rsplit(".", 1)[1]
-    (base, most, *options), found = MODELS[name], []
-    if own.startswith(("Stacking", "Voting")):
-        paths = _MEMBERS["Classifier" if own.endswith("Classifier") else "Regressor"]
+    base = MODELS[name][0]
+    if ".Stacking" in name or ".Voting" in name:
+        paths = _MEMBERS["Classifier" if name.endswith("Classifier") else "Regressor"]
         base = base | {"estimators": [(path, find(path)()) for path in paths]}
+    model = find(name)(**base | option)
+    for key, value in {"random_state": 0, "n_jobs": -1}.items():
+        # Starting threads costs scikit-learn more than a hundred rows do.
+        if key in model.get_params() and (key != "n_jobs" or n_rows > FEW):
+            model.set_params(**{key: value})
+    return model
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sweep(benchmark, library, family, name):
+    own, (_, most, *options), found = name.rsplit(".", 1)[1], MODELS[name], []
     middle = min(most, SOME)
     runs = [(n, {}) for n in (FEW, SOME, MANY) if n <= most] + [(middle, one) for one in options]
     for n_rows, option in runs:
-        model = kind(**base | option)
-        for key, value in {"random_state": 0, "n_jobs": -1}.items():
-            # Starting threads costs scikit-learn more than a hundred rows do.
-            if key in model.get_params() and (key != "n_jobs" or n_rows > FEW):
-                model.set_params(**{key: value})
+        model = build(family, name, n_rows, option)
         said = [f"{key}={value}" for key, value in option.items()]
         for form, X, y, more in inputs(model, name, n_rows, n_rows == middle and not option):
             for method, taken in times(model, X, y, **more):
                 words = [f"{own}.{method}", f"{n_rows:,} rows", *said, form]
                 found.append((", ".join(filter(None, words)), n_rows, taken))
-    record(benchmark, library, found)
+    record(benchmark, library, "Sweep", found)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("name", [name for name in MODELS if not name.endswith("Vectorizer")])
+def test_shapes(benchmark, library, family, name, shape):
+    (X, labels, values), own = shaped(shape), name.rsplit(".", 1)[1]
+    option = {"n_components": min(X.shape[1], 5)} if own == "PCA" else {}
+    model = build(family, name, len(labels), option)
+    if sp.issparse(X) and not takes_sparse(model, name):
+        pytest.skip("it needs dense rows")
+    if "classes" in shape and not is_classifier(model):
+        pytest.skip("it has no classes")
+    if own == "MeanShift" and (X.shape[1] > 30 or "unscaled" in shape):
+        pytest.skip("each row would be a cluster")
+    if own.endswith("Mixture") and X.shape[1] > 150:
+        pytest.skip("a component would have fewer rows than features")
+    taken = times(model, counted(X, name), values if is_regressor(model) else labels)
+    found = [(f"{own}.{method}, {shape}", shape, seconds) for method, seconds in taken]
+    record(benchmark, library, "Sweep of shapes", found)
 
 
 @pytest.mark.parametrize("n_rows", [SOME, 10 * SOME])

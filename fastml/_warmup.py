@@ -18,7 +18,7 @@ from . import FAMILIES, embed, load
 from ._core.staging.plan import METHODS, UnsupportedError
 
 # Few and many features take different kernels, and so do short and long calls.
-_WIDTHS, _N_ROWS, _MANY_VALUES = (3, 100), 600, 2**20 + 1
+_WIDTHS, _FEW_ROWS, _N_ROWS, _MANY_VALUES = (3, 100), 60, 600, 2**20 + 1
 _TEXTS = ["a first text", "a second text"]
 _BRIEF = {"max_iter": 3, "n_estimators": 20, "random_state": 0}
 
@@ -72,6 +72,9 @@ def _warm_estimator(kind: Any) -> None:
             _link(model := kind(**options).fit(rows, y))
             _ask_at_each_size(model, rows)
             _ask(kind(**options).fit(columns := np.asfortranarray(rows), y), columns)
+            if "fit_intercept" in taken and width > _FEW_ROWS:
+                # Linear models solve in other ways with fewer rows than features.
+                kind(**options).fit(rows[:_FEW_ROWS], y[:_FEW_ROWS])
         if tags.sparse:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
     if "n_clusters" in taken or "covariance_type" in taken:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, svd
+from scipy.linalg import blas, lapack, svd
 
 from .._core.memory import frozen
 from .._core.rows import Rows, are_sparse, typical_row
@@ -179,7 +179,8 @@ def root_of(matrix: np.ndarray) -> np.ndarray:
 def _by_second_pass(data: Data, first: Scatter, ridge: float) -> Factor:
     width = data.rows.shape[1]
     matrix = first.matrix[:width, :width] + ridge * np.eye(width)
-    sizes, values, vectors = _split(matrix)
+    # A constant column must not be mistaken for, and mixed with, a dependency among others.
+    sizes, values, vectors = _split(matrix + np.diag(1.0 * (matrix.diagonal() <= 0)))
     values = np.maximum(values, 1e-7)
     basis, back = vectors / values / sizes[:, None], (vectors * values).T * sizes
     second = data.scatter(basis=basis, mean=first.mean).matrix
@@ -187,6 +188,31 @@ def _by_second_pass(data: Data, first: Scatter, ridge: float) -> Factor:
     root = ((vectors * values * (values > 1e-7)).T * sizes) @ back
     reduced = (vectors / np.where(values > 1e-7, values, np.inf)).T / sizes @ second[:width, width:]
     return truncated(first, root, reduced, 0 if ridge else np.finfo(data.rows.dtype).eps)
+
+
+def _separated(lines: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Return lines with the same span, each with a column to itself, by elimination.
+
+    A line that mixed two dependencies would lose the one whose columns have the larger `units`.
+    """
+    lines = lines.copy()
+    for k, line in enumerate(lines):
+        sizes = np.abs(line)
+        line /= line[pivot := ((sizes > 1e-3 * sizes.max()) / units).argmax()]
+        factors = lines[:, pivot] * (np.arange(len(lines)) != k)
+        blas.dger(-1.0, line.copy(), factors, a=lines.T, overwrite_a=True)
+    # Entries that are only rounding would be magnified in the columns' own units.
+    return np.where(np.abs(lines) > 1e-9, lines, 0)
+
+
+def _orthonormal(lines: np.ndarray) -> np.ndarray:
+    """Return columns with the span of some lines. Unlike by QR, separate lines stay separate."""
+    lines = lines.copy()
+    for k, line in enumerate(lines):
+        for _ in range(2):
+            line -= lines[:k] @ line @ lines[:k]
+            line /= blas.dnrm2(line)
+    return lines.T
 
 
 def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding: float) -> Factor:
@@ -199,9 +225,8 @@ def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding:
     left, values, right = svd(root / noises)
     rank = np.count_nonzero(values > 1)
     inverse = right[:rank].T / values[:rank] / noises[:, None]
-    # Entries that are only rounding would be magnified in the columns' own units.
-    idle = np.where(np.abs(right[rank:]) > 1e-9, right[rank:], 0) / np.where(is_live, noises, 1)
-    idle = np.linalg.qr(idle.T)[0]
+    units = np.where(is_live, noises, 1)
+    idle = _orthonormal(_separated(right[rank:], units) / units)
     inverse -= idle @ (idle.T @ inverse)
     error = 2e-16 * values[0] / values[rank - 1] if rank else 0.0
     root, reduced = left[:, :rank].T @ root * is_live, left[:, :rank].T @ reduced

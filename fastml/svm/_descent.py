@@ -158,7 +158,9 @@ class Descent:
         rows, state, allowance = self._problem.rows, self._state, self._allowance()
         is_slow = state["work"] >= allowance or state["n_passes"] >= self._most_passes
         if self._newton is None and is_slow:
-            self._newton = Newton(self._problem, self.solution(), *self._options)
+            # Its steps have `max_iter` to themselves, since passes may have come nowhere near.
+            start = self.solution()._replace(n_iter=0)
+            self._newton = Newton(self._problem, start, *self._options)
         if self._newton is not None:
             return self._newton.advance()
         work = min(state["work"] + _CALL_COST / rows.shape[0] / product_cost(rows), allowance)

@@ -213,3 +213,19 @@ def test_sparse_ridge_gives_empty_columns_no_weight():
     found, expected = Ridge(tol=1e-8).fit(X, y), Ridge().fit(X.toarray(), y)
     assert_allclose(found.coef_, expected.coef_, atol=1e-6)
     assert_allclose(found.predict(X), expected.predict(X.toarray()), 1e-6)
+
+
+@pytest.mark.parametrize("unit", [1, 1e4, 1e9, 1e18])
+@pytest.mark.parametrize("seed", range(4))
+def test_dependencies_in_unlike_units_stay_apart(unit, seed):
+    random = np.random.default_rng(seed)
+    dummies, (time, other, y) = (
+        np.eye(4)[random.integers(4, size=300)],
+        random.normal(size=(3, 300)),
+    )
+    X = np.c_[dummies, time * unit, time * unit, np.zeros(300), other, 2 * other]
+    model, design = LinearRegression().fit(X, y), np.c_[dummies, time, other]
+    exact = np.linalg.lstsq(design, y)[0]
+    assert_allclose(model.predict(X), design @ exact, atol=1e-12)
+    shortest = np.r_[exact[:4] - exact[:4].mean(), exact[[4, 4]] / 2, 0, exact[5] * np.r_[0.2, 0.4]]
+    assert_allclose(model.coef_ * np.r_[[1] * 4, unit, unit, [1] * 3], shortest, atol=1e-12)

@@ -155,3 +155,14 @@ def test_tall_one_hot_rows_reach_the_optimum():
     with warnings.catch_warnings(action="ignore"):
         theirs = sklearn.svm.LinearSVR(C=10, max_iter=10_000, random_state=0).fit(X, y)
     assert linear_objective(ours, X, y, weights) <= 1.0001 * linear_objective(theirs, X, y, weights)
+
+
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+def test_passes_that_lead_nowhere_leave_newton_its_steps(store):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 200))
+    y = X[:, :5].sum(axis=1) > 0
+    X *= X > 1
+    X[:, 0] = random.random(400) * 1e5
+    found, expected = (svm.LinearSVC(max_iter=n).fit(store(X), y) for n in (30, 1000))
+    assert_allclose(found.decision_function(X), expected.decision_function(X), atol=1e-3)
