@@ -18,7 +18,8 @@ from .shapes import SHAPES, shaped
 
 WIDTH = 17
 FEW, SOME, MANY = 100, 10_000, 1_000_000
-METHODS = "predict", "predict_proba", "transform", "kneighbors", "score", "partial_fit"
+ANSWERS = "predict", "predict_proba", "transform", "kneighbors"
+METHODS = *ANSWERS, "score", "partial_fit"
 _TWENTY = {"n_estimators": 20}
 _STEPS = {"max_iter": 10, "tol": 0}
 # Each model with its parameters, the most rows that its peers fit in seconds, and other options.
@@ -135,11 +136,11 @@ def seconds(call, compiles):
     return min([best, *timeit.repeat(call, number=1, repeat=rounds)])
 
 
-def times(model, X, y, **options):
+def times(model, X, y, methods=METHODS, **options):
     """Yield the name and the seconds of each method."""
     compiles = type(model).__module__.startswith("fastml")
     yield "fit", seconds(lambda: model.fit(X, y, **options), compiles)
-    for name in METHODS:
+    for name in methods:
         if hasattr(model, name) and not options:
             arguments = (X, y) if name in ("score", "partial_fit") else (X,)
             yield name, seconds(functools.partial(getattr(model, name), *arguments), compiles)
@@ -232,7 +233,7 @@ def test_shapes(benchmark, library, family, name, shape):
         pytest.skip("each row would be a cluster")
     if own.endswith("Mixture") and X.shape[1] > 150:
         pytest.skip("a component would have fewer rows than features")
-    taken = times(model, counted(X, name), values if is_regressor(model) else labels)
+    taken = times(model, counted(X, name), values if is_regressor(model) else labels, ANSWERS)
     found = [(f"{own}.{method}, {shape}", shape, seconds) for method, seconds in taken]
     record(benchmark, library, "Sweep of shapes", found)
 
