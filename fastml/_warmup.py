@@ -77,6 +77,10 @@ def _warm_estimator(kind: Any) -> None:
                 kind(**options).fit(rows[:_FEW_ROWS], y[:_FEW_ROWS])
         if tags.sparse:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
+    if "decision_function_shape" in taken:
+        # Many classes share their kernel values.
+        for data in (X * 1.0, X.astype(np.float32)):
+            kind(**options).fit(data, np.arange(_N_ROWS) % 10)
     if "n_clusters" in taken or "covariance_type" in taken:
         # Many wide rows are seeded and labelled by other kernels.
         many = np.resize(X, (_MANY_VALUES // width, width)).astype(float)

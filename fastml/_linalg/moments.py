@@ -36,6 +36,7 @@ _LANE_NUMBERS = np.arange(_LANES)
 # Up to these widths, a block fits the first-level cache, and our products beat BLAS's.
 _NARROW, _WIDE = 20, 224
 _ALWAYS_NARROW = 64
+_MANY_FEATURES, _FEW_ROWS_EACH = 128, 3
 # Rows for one product by BLAS, whose result then has to be added.
 _BLAS_ROWS = 1024
 # Per stored value, forming `moments` may cost this many products.
@@ -48,6 +49,11 @@ def is_narrow(rows: Rows) -> bool:
     return width <= _ALWAYS_NARROW or (
         width <= n_rows and width**2 <= _MOST_PRODUCTS * row_width(rows)
     )
+
+
+def is_squat(rows: Rows) -> bool:
+    """Tell whether features are many and rows few for each, so that `moments` cost many passes."""
+    return rows.shape[1] > _MANY_FEATURES and rows.shape[0] <= _FEW_ROWS_EACH * rows.shape[1]
 
 
 @generic

@@ -22,7 +22,7 @@ _PAIR_SHIFT = 51
 # In larger trees, it pays to ask for each next branch a step ahead.
 _CACHED_BRANCHES = 4096
 # Features for each stored value, from which a row nearly always goes left.
-_LOPSIDED = 50
+_LOPSIDED = 15
 
 
 class Walk(NamedTuple):

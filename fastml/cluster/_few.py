@@ -14,7 +14,7 @@ from .._distance.exact import distance
 from .._distance.metrics import FLOOR, SLACK, SquaredEuclidean
 from .._linalg.turned import EVERY, SPAN, turn
 
-_MOST_CENTRES, _WIDEST, _WIDEST_SPARSE = 16, 256, 64
+_MOST_CENTRES, _WIDEST, _WIDEST_SPARSE = 16, 4096, 64
 # Values times centres.
 _MOST_TURNED = 2**23
 NO_SQUARES = np.empty(0)

@@ -14,7 +14,7 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import map_blocks, map_rows, split
 from .._core.jit import kernel
-from .._core.memory import aligned_zeros
+from .._core.memory import aligned_zeros, frozen
 from .._core.rows import Rows, take
 from .._distance.kernel_sums import Points, value_cost
 from .._distance.kernels import Kernel, lane_type
@@ -98,8 +98,16 @@ def _add_picked(
             out[r] += factor * row[simd.natural(picks[r])]
 
 
+@kernel
+def _gather(matrix: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
+    for r in range(len(members)):
+        row = matrix[members[r]]
+        for k in range(len(members)):
+            out[r, k] = row[simd.natural(members[k])]
+
+
 class Given(NamedTuple):
-    """Values that the user worked out."""
+    """Values that were worked out beforehand."""
 
     matrix: np.ndarray
     picks: np.ndarray
@@ -114,7 +122,8 @@ class Given(NamedTuple):
         return self.over(picks)
 
     def block(self, members: np.ndarray) -> np.ndarray:
-        return self.matrix[np.ix_(members, members)]
+        _gather(self.matrix, members, out := np.empty((len(members),) * 2, self.matrix.dtype))
+        return out
 
     def add(
         self, others: np.ndarray, factors: np.ndarray, out: np.ndarray, urgencies: Urgencies = None
@@ -125,3 +134,10 @@ class Given(NamedTuple):
             self.cost * len(others),
             self.n_jobs,
         )
+
+
+def worked_out(source: Gram, n_rows: int, n_bytes: float) -> Gram:
+    """Return the values among all rows as `Given`, if they fit in so many bytes."""
+    if isinstance(source, Given) or 8 * n_rows**2 > n_bytes:
+        return source
+    return Given(frozen(source.block(np.arange(n_rows))), source.picks, source.n_jobs)

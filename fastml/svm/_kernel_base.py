@@ -43,7 +43,7 @@ from .._distance.kernels import named_kernel
 from .._linalg.moments import is_narrow, pooled_variance
 from ._cache import Cache, Cached
 from ._coefficients import factors_of, hyperplanes
-from ._gram import Computed, Given, Gram
+from ._gram import Computed, Given, Gram, worked_out
 from ._narrow import Narrow
 from ._predictor import Columns, Expansion, Hyperplanes, Machines, stored_vectors
 from ._smo import Settings, Smo, Solution, Terms, fits_one_block
@@ -52,6 +52,8 @@ _NAMES = "linear", "poly", "rbf", "sigmoid", "precomputed"
 # Nanoseconds above which a value is quicker to look up than to work out again.
 _WORTH_CACHING = 1.5
 _MANY_PROBLEMS = 6
+# From ten classes on, each class meets so many others that its kernel values are worth keeping.
+_MANY_PAIRS = 45
 
 
 class Problem(NamedTuple):
@@ -182,9 +184,12 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         most_steps = 2**62 if self.max_iter == -1 else min(int(self.max_iter), 2**62)
         settings = Settings(epsilon, form["tol"], most_steps, bool(self.shrinking))
         is_flat = form["name"] == "linear" and is_narrow(rows) and self.max_iter == -1
+        shared = source
+        if is_small and len(problems) >= _MANY_PAIRS and not is_flat:
+            shared = worked_out(source, rows.shape[0], self.cache_size * 2**20)
 
         def start(problem: Problem) -> Solver:
-            gram = plain = source.over(np.concatenate(problem.groups))
+            gram = plain = shared.over(np.concatenate(problem.groups))
             terms = problem.terms(gram.picks)
             if cache and not is_small:
                 gram = Cached(gram, problem.groups, cache, most_rows)

@@ -22,15 +22,12 @@ from .._core.progress import Progress
 from .._core.rows import Rows, row_width, without_empty_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
-from .._linalg.moments import is_narrow
+from .._linalg.moments import is_narrow, is_squat
 from .._linear import LinearModel
 from ._descent import Descent
 from ._lasso import Lasso
 from ._margins import Problem, Solution
 from ._newton import Newton
-
-# With few rows for each of many features, passes converge before a Hessian would be formed.
-_FEW_FEATURES, _TALL = 128, 3
 
 
 class LinearMachine(CallbackSupportMixin, LinearModel):
@@ -60,8 +57,7 @@ class LinearMachine(CallbackSupportMixin, LinearModel):
         problem, tol, most = make(), float(self.tol), int(self.max_iter)
         if is_l1:
             return Lasso(problem, tol, most, self.n_jobs)
-        n_rows, width = problem.rows.shape
-        if is_narrow(problem.rows) and (width <= _FEW_FEATURES or n_rows > _TALL * width):
+        if is_narrow(problem.rows) and not is_squat(problem.rows):
             return Newton(problem, Solution.nothing(problem.rows), tol, most, self.n_jobs)
         return Descent(problem, tol, unit, most, seed, self.n_jobs)
 

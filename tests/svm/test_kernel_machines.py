@@ -189,3 +189,14 @@ def test_a_mirrored_block_has_every_value(store, n_members):
     members = np.random.default_rng(1).permutation(500)[:n_members]
     block = Computed(Linear(), store(frozen(X)), members, 2).block(members)
     assert_allclose(block, -cdist(X[members], X[members], "sqeuclidean") / 2, atol=1e-10)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+@pytest.mark.parametrize("width", [3, 200])
+def test_many_small_classes_give_the_same_machines_with_kept_values(kernel, store, width):
+    random = np.random.default_rng(0)
+    X = store(random.normal(size=(203, width)) * (random.random((203, width)) < 9 / width))
+    y, weights = np.arange(203) % 11, random.integers(3, size=203)
+    kept, fresh = (SVC(kernel=kernel, tol=1e-8, cache_size=size) for size in (200, 0.01))
+    assert_allclose(*(m.fit(X, y, weights).decision_function(X) for m in (kept, fresh)), atol=1e-5)

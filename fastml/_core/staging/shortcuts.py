@@ -20,6 +20,8 @@ Kind = TypeVar("Kind", bound=type)
 
 # Nanoseconds. Longer work repays the general route's set-up and its threads.
 _LONGEST = 300_000
+# Nanoseconds for a value of X, which in a call so long no longer comes from a near cache.
+_READING = 0.5
 _TRANSFORM = METHODS.index("transform")
 
 
@@ -37,7 +39,7 @@ def _route(model: Any, method: int, dtype: np.dtype) -> Route:
     is_raw = state.get("_column_kinds") or any(own is not None for own in plan.levels.values())
     if is_raw or is_framed or state.get("n_features_in_", plan.n_features) != plan.n_features:
         return Route(watch)
-    most_rows = max(int(_LONGEST / plan.cost), plan.always)
+    most_rows = max(int(_LONGEST / (plan.cost + _READING * plan.n_features)), plan.always)
     warning = unnamed_warning(type(model).__name__) if "feature_names_in_" in state else None
     return Route(watch, plan.n_features, most_rows, functools.partial(link, plan, dtype), warning)
 
