@@ -126,9 +126,8 @@ class Binning:
     def _describe(self, categories: dict[int, np.ndarray]) -> np.ndarray:
         """Return the records of the features. Their ranks are found through `bin_starts`."""
         records = np.zeros(len(self.features), COLUMN)
-        records["values"] = self._table.ctypes.data + self._table.strides[0] * np.arange(
-            len(records)
-        )
+        offsets = self._table.strides[0] * np.arange(len(records))
+        records["values"] = self._table.ctypes.data + offsets
         records["value_bytes"], records["n_stored"] = self._table.itemsize, self.n_rows
         records["n_levels"] = [len(own) + 1 for own in self._edges]
         records["scale"] = np.where(np.isin(self.features, list(categories)), NOMINAL, BINNED)

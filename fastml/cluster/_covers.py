@@ -32,16 +32,17 @@ from ._screens import (
 _LONGEST_BLOCK = 20_000_000
 # Panels between asking for a row and using it: survivors lie far apart in memory.
 _LOOKAHEAD = 3
-NO_POINT = -1
+NO_POINT, _NO_ROWS = -1, frozen(np.empty((0, 0)))
 
 
 class Potentials(NamedTuple):
-    """`sums` count the centre at point `pending`, if there is one, and `squared` may not yet."""
+    """`sums` count the centre at `rows[pending]`, if there is one, and `squared` may not yet."""
 
     weights: np.ndarray
     squared: np.ndarray
     sums: np.ndarray
     lanes: int
+    rows: Rows
     pending: int
 
 
@@ -149,7 +150,7 @@ class ScreenedCover:
             np.full((len(sums), n_trials), _first_bits(lanes)),
         )
         cover.survivors[-1] = _first_bits(len(weights) - (len(sums) - 1) * lanes)
-        self.potentials = Potentials(weights, cover.squared, sums, lanes, NO_POINT)
+        self.potentials = Potentials(weights, cover.squared, sums, lanes, _NO_ROWS, NO_POINT)
         cost = lanes * points.row_cost(n_trials)
         self._blocks = split(len(sums), cost / 2, at_most=int(_LONGEST_BLOCK / cost) + 1)
 
@@ -223,7 +224,7 @@ class DirectCover:
         self._table = _Table(
             weights, squared, np.empty((n_trials, len(sums))), frozen(np.zeros(width))
         )
-        self.potentials = Potentials(weights, squared, sums, SPAN, NO_POINT)
+        self.potentials = Potentials(weights, squared, sums, SPAN, points.rows, NO_POINT)
         cost = width * 0.1 + n_trials * (1 + 0.05 * width)
         self._blocks = split(n_points, cost, at_most=int(_LONGEST_BLOCK / cost) + 1, multiple=SPAN)
 
@@ -249,5 +250,5 @@ class DirectCover:
 
     def adopt(self, trial: int) -> None:
         """Make a centre of one of the last trials."""
-        weights, squared, potentials, _ = self._table
-        self.potentials = Potentials(weights, squared, potentials[trial], SPAN, self._trials[trial])
+        sums, newest = self._table.potentials[trial], self._trials[trial]
+        self.potentials = self.potentials._replace(sums=sums, pending=newest)

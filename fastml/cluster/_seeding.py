@@ -12,7 +12,7 @@ import numpy as np
 
 from .._core import simd
 from .._core.jit import inline, kernel
-from .._core.rows import Rows, as_dense, take
+from .._core.rows import as_dense, take
 from .._core.storage import is_mapped
 from .._distance.exact import distance
 from .._distance.metrics import SLACK, SquaredEuclidean
@@ -25,7 +25,7 @@ _WIDEST_DIRECT, _MOST_DIRECT = 64, 16
 
 
 @inline
-def _draw_point(rows: Rows, own: Potentials, target: float) -> int:
+def _draw_point(own: Potentials, target: float) -> int:
     """Return the point at which the running total of the potential passes `target`."""
     panel, before, end = 0, 0.0, 0.0
     for k in range(len(own.sums)):
@@ -37,9 +37,8 @@ def _draw_point(rows: Rows, own: Potentials, target: float) -> int:
     for i in range(point, simd.minimum(point + own.lanes, len(own.weights))):
         squared = own.squared[i]
         if own.pending != NO_POINT:
-            squared = simd.minimum(
-                squared, distance(SquaredEuclidean(), rows, i, rows, own.pending)
-            )
+            newest = distance(SquaredEuclidean(), own.rows, i, own.rows, own.pending)
+            squared = simd.minimum(squared, newest)
         share = own.weights[i] * squared
         if share > 0:
             point, left = i, left - share
@@ -49,13 +48,13 @@ def _draw_point(rows: Rows, own: Potentials, target: float) -> int:
 
 
 @kernel
-def _draw(rows: Rows, potentials: Potentials, fractions: np.ndarray, out: np.ndarray) -> bool:
+def _draw(potentials: Potentials, fractions: np.ndarray, out: np.ndarray) -> bool:
     """Write the points at these fractions of the total potential, unless that is 0."""
     total = 0.0
     for panel in range(len(potentials.sums)):
         total += potentials.sums[panel]
     for draw in range(len(fractions)):
-        out[draw] = _draw_point(rows, potentials, fractions[draw] * total)
+        out[draw] = _draw_point(potentials, fractions[draw] * total)
     return total > 0
 
 
@@ -93,7 +92,7 @@ def kmeans_plusplus(
     while True:
         fractions = random.random_sample(n_trials if chosen else 1)
         trials = np.empty(len(fractions), np.intp)
-        if not _draw(points.rows, cover.potentials, fractions, trials):
+        if not _draw(cover.potentials, fractions, trials):
             break
         chosen.append(trials[best := _best_trial(cover.gains(trials))])
         if len(chosen) == n_clusters:
