@@ -10,6 +10,8 @@ from ._levels import UNKNOWN, Column
 
 # If so many rows are nearly all distinct, numbering the values would cost more than it saves.
 _SAMPLE, _NEARLY_ALL = 4096, 0.9
+# Shorter columns would not repay the sample.
+_LEAST_STRIDE = 16
 
 
 def plain_numbers(column: Any) -> Any:
@@ -29,6 +31,12 @@ def _canonical(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def _is_nearly_distinct(column: np.ndarray) -> bool:
+    if (stride := len(column) // _SAMPLE) < _LEAST_STRIDE:
+        return False
+    return len(number_fixed(column[::stride])[0]) > _NEARLY_ALL * len(column) / stride
+
+
 class Numbers(Column):
     """A `Column` whose values are a vector, and all occur."""
 
@@ -39,8 +47,7 @@ class Numbers(Column):
 
     @staticmethod
     def of(column: Any, title: str) -> "Numbers":
-        sample = column[:: len(column) // _SAMPLE or 1]
-        if len(sample) >= _SAMPLE and len(number_fixed(sample)[0]) > _NEARLY_ALL * len(sample):
+        if _is_nearly_distinct(column):
             values, codes = column, np.arange(len(column))
         else:
             values, codes = number_fixed(column)

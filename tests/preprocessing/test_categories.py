@@ -190,7 +190,8 @@ def test_a_model_that_meets_strings_names_the_remedy():
 @pytest.mark.parametrize("dtype", ["i8", "u4", "f4", "f8"])
 @pytest.mark.parametrize("n_values", [3, 3000, 10**7])
 @pytest.mark.parametrize("frame", [np.asarray, pd.DataFrame, pl.DataFrame])
-def test_numbers_with_any_count_of_categories(dtype, n_values, frame):
+def test_numbers_with_any_count_of_categories(dtype, n_values, frame, monkeypatch):
+    monkeypatch.setattr("fastml.preprocessing._numbers._SAMPLE", 500)
     X = np.random.default_rng(0).integers(n_values, size=(12_000, 2)).astype(dtype)
     if X.dtype.kind == "f":
         X[:8, 0] = [0.0, -0.0, np.nan, -np.nan] * 2
