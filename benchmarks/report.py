@@ -129,7 +129,7 @@ def _sweep_table(entries):
         [e["case"], f"**{e['ratio']:.2f}x** {e['rival']}", _duration(e["seconds"])]
         for e in sorted(found, key=lambda entry: entry["ratio"])[:_WORST_SHOWN]
     ]
-    header = ["Rows", "Geometric mean", "Cases", "Under 2x", "Under 1x", f"Behind {BASE}"]
+    header = ["Size", "Geometric mean", "Cases", "Under 2x", "Under 1x", f"Behind {BASE}"]
     return _markdown(header, sizes) + "\n\n" + _markdown(["The worst cases", "Ratio", US], worst)
 
 
