@@ -1,17 +1,22 @@
 # Targets make the virtual environments that they need, each named after the extra that it installs.
 PYTHON ?= python3
 BUILD_INPUTS := pyproject.toml setup.py $(shell find fastml -name '*.pyx' -o -name '*.pxd')
-ON_X86 := $(filter x86_64 amd64,$(shell uname -m))
-TARGET := $(if $(ON_X86),NUMBA_CPU_NAME=generic FASTML_TEST_WIDTH=16)
+# The bytes of a register in `test-bounds`: by default, half of what `test` has here.
+WIDTH = $(shell .venv-test/bin/python -c \
+	"from fastml._core.simd import REGISTER_BYTES as n; print(max(n // 2, 16))")
+CPU_16 := NUMBA_CPU_NAME=generic
+CPU_32 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma
 TESTS := -m pytest -q -n auto --dist worksteal
-KERNEL_TESTS := $(TESTS) -m kernel
+# Only the modules that are used get compiled, and each of them once.
+INSTALL := -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-avx2 test-bounds test-package lint reference bench
+.PHONY: demo test test-bounds test-package lint reference bench
 .PRECIOUS: .venv-%/installed
 
 .venv-%/installed: $(BUILD_INPUTS)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --editable ".[$*]"
+	$(@D)/bin/python $(INSTALL) --editable ".[$*]"
 	touch $@
 
 demo: .venv-demo/installed
@@ -20,35 +25,29 @@ demo: .venv-demo/installed
 test: .venv-test/installed
 	.venv-test/bin/python $(TESTS)
 
-# The kernel tests at AVX2's width, if that is narrower than the one that `test` has here.
-test-avx2: .venv-test/installed
-	if .venv-test/bin/python -m fastml info | grep -q 512.bit; then \
-		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma FASTML_TEST_WIDTH=32 \
-			.venv-test/bin/python $(KERNEL_TESTS); \
-	fi
-
 # A wheel with every index checked, which is quick to compile, from the sdist of the tracked files.
 build/wheel/built: $(BUILD_INPUTS) $(shell find fastml -name '*.py') \
 		$(shell git rev-parse --git-path index 2> /dev/null)
 	rm -rf $(@D) && mkdir -p $(@D)/source
 	git ls-files | tar --create --files-from - | tar --extract --directory $(@D)/source
-	$(PYTHON) -m venv $(@D)/venv && $(@D)/venv/bin/python -m pip install --quiet build
+	$(PYTHON) -m venv $(@D)/venv && $(@D)/venv/bin/python $(INSTALL) build
 	cd $(@D) && FASTML_BOUNDSCHECK=1 venv/bin/python -m build --outdir . source > log 2>&1 \
 		|| { cat log; exit 1; }
 	touch $@
 
-# The kernel tests on that wheel, with Numba's checks too. `TARGET=` takes this machine's width.
+# The kernel tests on that wheel, with Numba's checks too.
 test-bounds: .venv-test/installed build/wheel/built
 	rm -rf build/bounds
-	.venv-test/bin/python -m pip install --quiet --no-deps --target build/bounds build/wheel/*.whl
+	.venv-test/bin/python $(INSTALL) --no-deps --target build/bounds build/wheel/*.whl
 	cp -r tests pyproject.toml build/bounds
-	cd build/bounds && NUMBA_BOUNDSCHECK=1 $(TARGET) ../../.venv-test/bin/python $(KERNEL_TESTS)
+	cd build/bounds && NUMBA_BOUNDSCHECK=1 $(CPU_$(WIDTH)) FASTML_TEST_WIDTH=$(WIDTH) \
+		../../.venv-test/bin/python $(TESTS) -m kernel
 
 # The demo on that wheel, with only its own dependencies, outside the checkout.
 test-package: build/wheel/built
 	set -e; wheel=$$(ls "$(CURDIR)"/build/wheel/*.whl); folder=$$(mktemp -d); \
 	trap 'rm -rf $$folder' EXIT; cd $$folder; $(PYTHON) -m venv venv; \
-	venv/bin/python -m pip install --quiet "$${wheel}[demo]"; \
+	venv/bin/python $(INSTALL) "$${wheel}[demo]"; \
 	venv/bin/python -m fastml demo
 
 lint: .venv-test/installed
