@@ -9,10 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import simd
-from .._core.blocks import in_steps, map_blocks, split
+from .._core.blocks import in_steps, map_blocks, map_rows, split
 from .._core.jit import generic, kernel
 from .._core.memory import aligned_zeros
-from .._core.rows import Csr, Rows, as_dense, as_sparse, entry, entry_range, row_width, row_window
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    as_sparse,
+    entry,
+    entry_range,
+    row_width,
+    row_window,
+    take,
+)
 from .._core.threads import checkpoint
 from .kernels import Flat, Kernel, Linear, SingleRbf, lane_type, weigh
 from .sparse import SparsePanel, settle_sparse_row, sparse_panel
@@ -20,6 +30,8 @@ from .tiles import FLOAT_LANES, STRIP_ROWS, float_panels, score_picked_tiles
 
 # Values that a block of queries holds, as points and as sums.
 _BLOCK_VALUES = 2**17
+# Nanoseconds above which a value is quicker copied from across the diagonal than worked out.
+_WORTH_MIRRORING = 3
 
 
 class _SparsePack(NamedTuple):
@@ -143,13 +155,10 @@ class Points:
             for step in in_steps(slice(0, n_rows), self.row_cost * (stop - first) / self._padded):
                 yield pack, first, stop, step, totals
 
-    def fill(self, picks: np.ndarray, out: np.ndarray, count: int | None = None) -> None:
-        """Set `out[r, p]` to the value between `rows[picks[r]]` and each p below `count`."""
+    def fill(self, picks: np.ndarray, out: np.ndarray) -> None:
+        """Set `out[r, p]` to the value between `rows[picks[r]]` and point p."""
         for pack, first, stop, step, totals in self._calls(len(picks)):
-            end = min(stop, count or stop)
-            if end <= first:
-                break
-            _fill(self._rule, pack, first, end, self._rows, picks[step], totals, out[step])
+            _fill(self._rule, pack, first, stop, self._rows, picks[step], totals, out[step])
 
     def add_over_points(self, factors: np.ndarray, picks: np.ndarray, out: np.ndarray) -> None:
         """Add to `out[r]` the values of `rows[picks[r]]`, times each point's factor."""
@@ -169,6 +178,25 @@ class Points:
                 self._rule, pack, first, stop, self._rows, picks[step], factors, totals, out
             )
         return out
+
+
+def among(rule: Kernel, rows: Rows, members: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return the values between all pairs of some rows."""
+    n, cost = len(members), value_cost(rule, rows)
+    out = aligned_zeros((n, n), lane_type(rule))
+    if cost < _WORTH_MIRRORING and not isinstance(rows, Csr):
+        points = Points(rule, take(rows, members), rows)
+        map_rows(lambda part: points.fill(members[part], out[part]), n, points.row_cost, n_jobs)
+        return out
+
+    def fill(part: slice) -> None:
+        # Each point is laid out once, and meets the rows from its own strip on.
+        own = Points(rule, take(rows, members[part]), rows)
+        own.fill(members[part.start :], values := np.empty((n - part.start, own.count), out.dtype))
+        out[part.start :, part], out[part, part.start :] = values, values.T
+
+    map_blocks(fill, split(n, n * cost, at_most=64, multiple=32), n_jobs)
+    return out
 
 
 def sums_at(rule: Kernel, queries: Rows, rows: Rows, factors: Rows) -> np.ndarray:

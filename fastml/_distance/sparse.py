@@ -5,7 +5,7 @@ would against zero: each point's `whole` total, less the part that the row cover
 subtraction cancels, so a score is right only to within SLACK times the `whole`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._core.memory import aligned_zeros
 from .._core.rows import Csr, entry, entry_range, stored_values
 from .._core.simd import Vector
 from .exact import SMALLEST_TOTAL, distance, row_scale
-from .metrics import Cosine, Metric, merge, remainder, root, step
+from .metrics import Cosine, Euclidean, Metric, SquaredEuclidean, merge, remainder, root, step
 from .tiles import FLOAT_LANES
 
 _CANCELLED = 1e-3
@@ -81,7 +81,7 @@ def sparse_panel(metric: Metric, points: Csr, zeros: np.ndarray | None = None) -
     return panel
 
 
-@inline
+@generic
 def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> Vector:
     """Return the total of `rows[i]` against each lane."""
     inside = covered = simd.broadcast_row(0.0)
@@ -93,6 +93,30 @@ def score_sparse_row(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> V
         inside = step(metric, inside, line, value * scale)
         covered = step(metric, covered, line, 0.0)
     return merge(metric, inside, remainder(metric, simd.load_row(panel.wholes, 0), covered))
+
+
+@inline
+def _add_entry(panel: SparsePanel, rows: Csr, i: int, at: int, sums: Any) -> tuple[Vector, float]:
+    column, value = entry(rows, i, at)
+    line = simd.load_row(panel.lines, (panel.line_of[column], 0))
+    return simd.fma(line, value, sums[0]), sums[1] + value * value
+
+
+@score_sparse_row.register(Euclidean | SquaredEuclidean)
+def _score_by_products(metric: Metric, panel: SparsePanel, rows: Csr, i: int) -> Vector:
+    """|a - b|**2 = |a|**2 + |b|**2 - 2 a.b. Two chains of sums hide each other's latency."""
+    (at, stop), zeros = entry_range(rows, i), simd.broadcast_row(0.0)
+    evens = odds = zeros, 0.0
+    while at + 1 < stop:
+        evens, odds = (
+            _add_entry(panel, rows, i, at, evens),
+            _add_entry(panel, rows, i, at + 1, odds),
+        )
+        at += 2
+    if at < stop:
+        evens = _add_entry(panel, rows, i, at, evens)
+    wholes = simd.load_row(panel.wholes, 0)
+    return simd.fma(evens[0] + odds[0], -2.0, wholes + (evens[1] + odds[1]))
 
 
 @inline

@@ -20,7 +20,7 @@ from .._core.parameters import check_choice, check_fraction, check_integer, refu
 from .._core.rows import Csr, Rows, dense_only, take, to_scipy
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_value_rows, read_weights
-from .._distance.kernel_sums import Points, expand
+from .._distance.kernel_sums import Points, among, expand
 from .._distance.kernels import Polynomial, named_kernel
 from .._linalg.products import linear_scores
 from ._plans import FLAT, training_rows
@@ -152,6 +152,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Estimator):
                 return rows[np.ix_(own, earlier)].astype(float)
             if form["name"] == "callable":
                 return self._call_kernel(take(rows, own), take(rows, earlier))
+            if not span.start:
+                return among(rule, rows, own, self.n_jobs)
             # The strip's own rows are the few that lie in the lanes.
             Points(rule, take(rows, own), rows).fill(
                 earlier, out := np.empty((len(earlier), len(own)))

@@ -14,18 +14,15 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import map_blocks, map_rows, split
 from .._core.jit import kernel
-from .._core.memory import aligned_zeros, frozen
+from .._core.memory import frozen
 from .._core.rows import Rows, take
-from .._distance.kernel_sums import Points, value_cost
-from .._distance.kernels import Kernel, lane_type
-from .._distance.tiles import STRIP_ROWS, TILE_ROWS
+from .._distance.kernel_sums import Points, among, value_cost
+from .._distance.kernels import Kernel
 
 Gram: TypeAlias = Any
 Urgencies: TypeAlias = Callable[[], np.ndarray] | None
 # Points whose panels stay in the second-level cache hold about this many values.
 _PANEL_VALUES = 2**17
-# Nanoseconds above which a value is quicker copied from across the diagonal than worked out.
-_WORTH_MIRRORING = 3
 
 
 class Computed(NamedTuple):
@@ -59,20 +56,7 @@ class Computed(NamedTuple):
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def block(self, members: np.ndarray) -> np.ndarray:
-        points, n = self.points(members), len(members)
-        out = aligned_zeros((n, n), lane_type(self.rule))
-        if self.cost < _WORTH_MIRRORING:
-            map_rows(
-                lambda part: points.fill(members[part], out[part]), n, points.row_cost, self.n_jobs
-            )
-            return out
-        strips = split(n, points.row_cost, at_most=max(n // 8, STRIP_ROWS), multiple=TILE_ROWS)
-        map_blocks(
-            lambda part: points.fill(members[part], out[part], part.stop), strips[::-1], self.n_jobs
-        )
-        for part in strips:
-            out[: part.start, part] = out[part, : part.start].T
-        return out
+        return among(self.rule, self.rows, members, self.n_jobs)
 
     def add(
         self, others: np.ndarray, factors: np.ndarray, out: np.ndarray, urgencies: Urgencies = None
@@ -107,9 +91,10 @@ def _gather(matrix: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
 
 
 class Given(NamedTuple):
-    """Values that were worked out beforehand."""
+    """Values that were worked out beforehand. `places` has each row's line of the `matrix`."""
 
     matrix: np.ndarray
+    places: np.ndarray
     picks: np.ndarray
     n_jobs: int | None
     cost: float = 1.0
@@ -122,22 +107,24 @@ class Given(NamedTuple):
         return self.over(picks)
 
     def block(self, members: np.ndarray) -> np.ndarray:
-        _gather(self.matrix, members, out := np.empty((len(members),) * 2, self.matrix.dtype))
+        out = np.empty((len(members),) * 2, self.matrix.dtype)
+        _gather(self.matrix, self.places[members], out)
         return out
 
     def add(
         self, others: np.ndarray, factors: np.ndarray, out: np.ndarray, urgencies: Urgencies = None
     ) -> None:
+        lines, columns = self.places[others], self.places[self.picks]
         map_rows(
-            lambda part: _add_picked(self.matrix, others, factors, self.picks[part], out[part]),
+            lambda part: _add_picked(self.matrix, lines, factors, columns[part], out[part]),
             len(self.picks),
             self.cost * len(others),
             self.n_jobs,
         )
 
 
-def worked_out(source: Gram, n_rows: int, n_bytes: float) -> Gram:
-    """Return the values among all rows as `Given`, if they fit in so many bytes."""
-    if isinstance(source, Given) or 8 * n_rows**2 > n_bytes:
-        return source
-    return Given(frozen(source.block(np.arange(n_rows))), source.picks, source.n_jobs)
+def worked_out(source: Computed, order: np.ndarray) -> Given:
+    """Return the values among some rows. Those that are used together should be neighbours."""
+    places = np.zeros(source.rows.shape[0], np.intp)
+    places[order] = np.arange(len(order))
+    return Given(frozen(source.block(order)), places, source.picks, source.n_jobs)

@@ -54,6 +54,9 @@ _WORTH_CACHING = 1.5
 _MANY_PROBLEMS = 6
 # From ten classes on, each class meets so many others that its kernel values are worth keeping.
 _MANY_PAIRS = 45
+# Many sparse rows end as support vectors, and laying a few out costs as much as their values.
+# Up to so many nanoseconds, all values are worked out at once.
+_FEW_SPARSE_VALUES = 5e7
 
 
 class Problem(NamedTuple):
@@ -161,6 +164,16 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         numbers = {"gamma": float(gamma), "coef0": float(self.coef0), "degree": int(self.degree)}
         return {"name": name, "tol": float(self.tol) * unit, **numbers}
 
+    def _repays_all_values(self, source: Gram, n_problems: int, is_small: bool) -> bool:
+        """Tell whether to work out the whole kernel matrix at the start."""
+        if isinstance(source, Given):
+            return False
+        if 8 * (n_values := source.rows.shape[0] ** 2) > self.cache_size * 2**20:
+            return False
+        if is_small:
+            return n_problems >= _MANY_PAIRS
+        return isinstance(source.rows, Csr) and n_values * source.cost <= _FEW_SPARSE_VALUES
+
     def _fit(
         self,
         arguments: tuple[Any, Any, Any],
@@ -174,7 +187,7 @@ class KernelMachine(CallbackSupportMixin, Estimator):
     ) -> Self:
         (rows, schema), X = data, arguments[0]
         most_rows = max(sum(map(len, problem.groups)) for problem in problems)
-        source: Gram = Given(rows, np.empty(0, np.intp), self.n_jobs)
+        source: Gram = Given(rows, np.arange(rows.shape[0]), np.empty(0, np.intp), self.n_jobs)
         if form["name"] not in ("precomputed", "callable"):
             used = dense_if_full(without_empty_columns(rows)[0])
             rule = _choose_rule(form, used, bounds.max() * math.sqrt(most_rows))
@@ -185,8 +198,9 @@ class KernelMachine(CallbackSupportMixin, Estimator):
         settings = Settings(epsilon, form["tol"], most_steps, bool(self.shrinking))
         is_flat = form["name"] == "linear" and is_narrow(rows) and self.max_iter == -1
         shared = source
-        if is_small and len(problems) >= _MANY_PAIRS and not is_flat:
-            shared = worked_out(source, rows.shape[0], self.cache_size * 2**20)
+        if not is_flat and self._repays_all_values(source, len(problems), is_small):
+            groups = {id(group): group for problem in problems for group in problem.groups}
+            shared, cache = worked_out(source, np.concatenate(list(groups.values()))), None
 
         def start(problem: Problem) -> Solver:
             gram = plain = shared.over(np.concatenate(problem.groups))

@@ -200,3 +200,13 @@ def test_many_small_classes_give_the_same_machines_with_kept_values(kernel, stor
     y, weights = np.arange(203) % 11, random.integers(3, size=203)
     kept, fresh = (SVC(kernel=kernel, tol=1e-8, cache_size=size) for size in (200, 0.01))
     assert_allclose(*(m.fit(X, y, weights).decision_function(X) for m in (kept, fresh)), atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_sparse_rows_give_the_same_machines_with_all_values_at_hand(kernel):
+    X = sp.random_array((1500, 300), density=0.03, format="csr", rng=0)
+    y, weights = X[:, :3].sum(axis=1).round().clip(0, 1) + np.arange(1500) % 2, np.arange(1500) % 5
+    whole, cached = (
+        SVC(kernel=kernel, tol=1e-7, cache_size=size).fit(X, y, weights) for size in (200, 5)
+    )
+    assert_allclose(whole.decision_function(X), cached.decision_function(X), atol=1e-5)
