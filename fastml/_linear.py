@@ -9,11 +9,10 @@ from ._core.accuracy import Classifier, Regressor
 from ._core.estimator import Estimator, in_chosen_interface
 from ._core.inputs import largest_magnitude, read_matrix
 from ._core.memory import frozen
-from ._core.rows import Csr, as_dense
+from ._core.rows import as_dense
 from ._core.sparse import is_sparse
 from ._core.staging.shortcuts import shortcut
 from ._core.storage import is_ready
-from ._linalg.products import linear_scores
 from ._linalg.scoring import BEST, SCORES, linear_model, score
 
 
@@ -40,12 +39,6 @@ class LinearModel(Estimator):
     def _scores(self, X: Any, wanted: int = SCORES) -> np.ndarray:
         (rows, check), (weights, offsets) = self._read_for_products(X), self._weights()
         dtype = np.float64 if wanted == BEST else np.promote_types(rows.dtype, weights.dtype)
-        if wanted == SCORES and len(weights) == 1 and isinstance(rows, Csr):
-            # These need no workspace, which would take as long to set up as 50,000 products.
-            scores = linear_scores(rows, weights.astype(float, copy=False), offsets, self.n_jobs)
-            check(largest_magnitude(frozen(scores.reshape(-1))))
-            with np.errstate(over="ignore"):
-                return scores.astype(dtype, copy=False)
         if wanted != SCORES and len(weights) == 1:
             weights, offsets = np.concatenate([0 * weights, weights]), np.append(0.0, offsets)
         return score(linear_model(rows, weights, offsets), rows, wanted, self.n_jobs, dtype, check)

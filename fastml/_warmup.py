@@ -77,6 +77,12 @@ def _warm_estimator(kind: Any) -> None:
                 kind(**options).fit(rows[:_FEW_ROWS], y[:_FEW_ROWS])
         if tags.sparse:
             _ask(kind(**options).fit(csr_array(X * 1.0), y), csr_array(X * 1.0))
+    if tags.sparse and ("fit_intercept" in taken or "decision_function_shape" in taken):
+        # Thin rows are multiplied entry by entry, and few of them with each other.
+        thin = csr_array(X * (X == 1))
+        for part in (slice(None), slice(_FEW_ROWS)):
+            for dtype in (np.float64, np.float32):
+                kind(**options).fit(thin[part].astype(dtype), y[part])
     if "decision_function_shape" in taken:
         # Many classes share their kernel values.
         for data in (X * 1.0, X.astype(np.float32)):

@@ -9,18 +9,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack, svd
+from scipy.linalg import lapack, svd
 
+from .._core.blocks import split, sum_blocks
 from .._core.memory import frozen
-from .._core.rows import Rows, are_sparse, typical_row
+from .._core.rows import Rows, are_sparse, row_window, typical_row
+from .dependencies import without_dependencies
 from .moments import NO_TARGETS, moments
+from .products import linear_scores, product_cost
 
 # What rounding takes from a scatter, as a share of its diagonal.
 ROUNDING = {np.float32: 3e-8, np.float64: 2e-16}
 # Beyond this error, a Cholesky factor is not worth refining.
 _HOPELESS = 1e-4
-# From here on, singular values are worth finding as the roots of eigenvalues.
-MANY_AXES = 100
+# A column may depend on others if they leave no more of its squares. It does if they leave
+# only this share of its size.
+_SUSPECT, _LEFT_BY_ROUNDING = 1e-10, 1e-13
 
 
 class Scatter(NamedTuple):
@@ -35,13 +39,10 @@ class Scatter(NamedTuple):
     def of(sums: np.ndarray, origin: np.ndarray, is_centred: bool, dtype: Any) -> "Scatter":
         """Return the scatter of `moments` about `origin`."""
         shift = sums[-1, :-1] / (total := sums[-1, -1]) * is_centred
-        matrix = sums[:-1, :-1] - shift[:, None] * shift * total
+        matrix = shift[:, None] * shift
+        matrix *= -total
+        matrix += sums[:-1, :-1]
         return Scatter(float(total), origin + shift, matrix, dtype)
-
-
-def is_well_spread(squares: np.ndarray) -> bool:
-    """Tell whether the least of some rising eigenvalues has eight digits above their rounding."""
-    return bool(squares[0] > 1e-8 * squares[-1])
 
 
 def already_checked(sizes: np.ndarray) -> None:
@@ -135,21 +136,29 @@ def _spread_out(lines: np.ndarray, places: np.ndarray, count: int) -> np.ndarray
     return out
 
 
+def _inverted(upper: np.ndarray, scatter: Scatter) -> tuple[np.ndarray, float]:
+    """Return the inverse of a factor of the scaled scatter, and the error of weights from it."""
+    undone = lapack.dtrtri(upper)[0]
+    # The largest inflation of a variance: about the condition number.
+    return undone, ROUNDING[scatter.dtype] * float(np.einsum("ij,ij->i", undone, undone).max())
+
+
 def by_cholesky(scatter: Scatter, width: int, ridge: float) -> Factor | None:
     """Return a factor from `scatter` alone, unless that is hopeless."""
-    matrix = scatter.matrix[:width, :width] + ridge * np.eye(width)
-    live = np.flatnonzero(matrix.diagonal() > 0)
+    matrix = scatter.matrix[:width, :width]
+    live = np.flatnonzero((squares := matrix.diagonal() + ridge) > 0)
     root, inverse, error = np.zeros((0, width)), np.zeros((width, 0)), 0.0
     if len(live):
-        sizes, is_whole = np.sqrt(matrix.diagonal()[live]), len(live) == width
-        scaled = (matrix if is_whole else matrix[np.ix_(live, live)]) / sizes / sizes[:, None]
-        upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True)
+        sizes, is_whole = np.sqrt(squares[live]), len(live) == width
+        scaled = (matrix if is_whole else matrix[np.ix_(live, live)]) * (1 / sizes)
+        scaled *= 1 / sizes[:, None]
+        scaled.flat[:: len(live) + 1] = 1
+        root, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True)
         if has_failed:
             return None
-        undone = lapack.dtrtri(upper)[0]
-        # The largest inflation of a variance: about the condition number.
-        error = ROUNDING[scatter.dtype] * float(np.einsum("ij,ij->i", undone, undone).max())
-        root, inverse = upper * sizes, undone / sizes[:, None]
+        inverse, error = _inverted(root, scatter)
+        root *= sizes
+        inverse *= 1 / sizes[:, None]
         if not is_whole:
             root, inverse = _spread_out(root.T, live, width).T, _spread_out(inverse, live, width)
     if not error < _HOPELESS:
@@ -190,47 +199,67 @@ def _by_second_pass(data: Data, first: Scatter, ridge: float) -> Factor:
     return truncated(first, root, reduced, 0 if ridge else np.finfo(data.rows.dtype).eps)
 
 
-def _separated(lines: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Return lines with the same span, each with a column to itself, by elimination.
-
-    A line that mixed two dependencies would lose the one whose columns have the larger `units`.
-    """
-    lines = lines.copy()
-    for k, line in enumerate(lines):
-        sizes = np.abs(line)
-        line /= line[pivot := ((sizes > 1e-3 * sizes.max()) / units).argmax()]
-        factors = lines[:, pivot] * (np.arange(len(lines)) != k)
-        blas.dger(-1.0, line.copy(), factors, a=lines.T, overwrite_a=True)
-    # Entries that are only rounding would be magnified in the columns' own units.
-    return np.where(np.abs(lines) > 1e-9, lines, 0)
-
-
-def _orthonormal(lines: np.ndarray) -> np.ndarray:
-    """Return columns with the span of some lines. Unlike by QR, separate lines stay separate."""
-    lines = lines.copy()
-    for k, line in enumerate(lines):
-        for _ in range(2):
-            line -= lines[:k] @ line @ lines[:k]
-            line /= blas.dnrm2(line)
-    return lines.T
+def _noises(scatter: Scatter, squares: np.ndarray, rounding: float, least: float) -> np.ndarray:
+    """Return the size of each column's rounding, and at `least` a share of the column's own."""
+    noises = rounding * np.sqrt(squares + scatter.total * scatter.mean[: len(squares)] ** 2)
+    return np.maximum(noises, least * np.sqrt(squares))
 
 
 def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding: float) -> Factor:
     """Return a factor without the directions in which the data's own rounding is all there is."""
-    width = root.shape[1]
-    squares = np.einsum("ij,ij->j", root, root)
-    is_live = scatter.matrix.diagonal()[:width] > 0
-    noises = rounding * np.sqrt(squares + scatter.total * scatter.mean[:width] ** 2)
-    noises = np.where(is_live, np.maximum(noises, 2e-15 * np.sqrt(squares)), np.inf)
+    is_live = scatter.matrix.diagonal()[: root.shape[1]] > 0
+    noises = _noises(scatter, np.einsum("ij,ij->j", root, root), rounding, 2e-15)
+    noises = np.where(is_live, noises, np.inf)
     left, values, right = svd(root / noises)
     rank = np.count_nonzero(values > 1)
     inverse = right[:rank].T / values[:rank] / noises[:, None]
-    units = np.where(is_live, noises, 1)
-    idle = _orthonormal(_separated(right[rank:], units) / units)
-    inverse -= idle @ (idle.T @ inverse)
+    inverse = without_dependencies(inverse, right[rank:], np.where(is_live, noises, 1))
     error = 2e-16 * values[0] / values[rank - 1] if rank else 0.0
     root, reduced = left[:, :rank].T @ root * is_live, left[:, :rank].T @ reduced
     return Factor(scatter, root, inverse * is_live[:, None], reduced, error)
+
+
+def _squares_along(data: Data, origin: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Return the weighted squares of the rows, less `origin`, times each line."""
+
+    def work(part: slice) -> np.ndarray:
+        rows = row_window(data.rows, part)
+        squares = linear_scores(rows, lines, np.zeros(len(lines)), 1, origin) ** 2
+        return data.weights[part] @ squares if len(data.weights) else squares.sum(axis=0)
+
+    cost, most = len(lines) * product_cost(data.rows), 2**18 // sum(lines.shape) + 1
+    return sum_blocks(work, split(data.rows.shape[0], cost, at_most=most), data.n_jobs)
+
+
+def _by_pivoting(data: Data, scatter: Scatter, allowed: float) -> Factor | None:
+    """Return a factor if some columns stand well apart, and the rest are sums of those.
+
+    The scatter names the suspects, and one cheap pass shows whether only rounding is left of them.
+    """
+    width = data.rows.shape[1]
+    squares = scatter.matrix.diagonal()[:width]
+    sizes = np.sqrt(np.where(is_live := squares > 0, squares, 1))
+    scaled = scatter.matrix[:width, :width] / sizes / sizes[:, None]
+    upper, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=_SUSPECT, overwrite_a=True)
+    upper, kept, rest = np.triu(upper[:rank]), pivots[:rank] - 1, pivots[rank:] - 1
+    if not rank or not is_live[rest].any():
+        return None
+    undone, error = _inverted(upper[:, :rank], scatter)
+    if not error <= min(allowed, _SUSPECT):
+        return None
+    lines = _spread_out(-undone @ upper[:, rank:], kept, width).T
+    lines[np.arange(len(rest)), rest] = 1
+    lines = np.ascontiguousarray(lines[is_live[rest]] / sizes)
+    noises = _noises(scatter, sizes**2, np.finfo(data.rows.dtype).eps, _LEFT_BY_ROUNDING)
+    lines /= np.linalg.norm(lines * noises, axis=1, keepdims=True)
+    if not data.total(_squares_along, scatter.mean[:width], lines).max() <= 1:
+        return None
+    root = _spread_out(upper.T, pivots - 1, width).T * sizes * is_live
+    inverse = _spread_out(undone / sizes[kept, None], kept, width)
+    reduced = inverse.T @ scatter.matrix[:width, width:]
+    return Factor(
+        scatter, root, without_dependencies(inverse, lines * noises, noises), reduced, error
+    )
 
 
 def factorise(data: Data, scatter: Scatter, ridge: float, allowed: float = np.inf) -> Factor:
@@ -240,4 +269,5 @@ def factorise(data: Data, scatter: Scatter, ridge: float, allowed: float = np.in
         return factor
     if scatter.dtype == np.float32:
         return factorise(data, data.scatter(), ridge, allowed)
-    return _by_second_pass(data, scatter, ridge)
+    factor = None if ridge else _by_pivoting(data, scatter, allowed)
+    return factor or _by_second_pass(data, scatter, ridge)

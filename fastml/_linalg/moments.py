@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core import simd
 from .._core.blocks import in_steps, map_rows, split, sum_blocks
-from .._core.jit import generic, kernel
+from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
 from .._core.rows import (
     Csr,
@@ -41,6 +41,10 @@ _MANY_FEATURES, _FEW_ROWS_EACH = 128, 3
 _BLAS_ROWS = 1024
 # Per stored value, forming `moments` may cost this many products.
 _MOST_PRODUCTS = 1500
+# Rows that store under one value in so many are multiplied entry by entry.
+_SPARSE_SHARE = 5
+# Factorising the moments of sparse rows may cost this many products for each stored value.
+_MOST_FACTORISING, _WIDEST_SPARSE = 5000, 2000
 
 
 def is_narrow(rows: Rows) -> bool:
@@ -49,6 +53,15 @@ def is_narrow(rows: Rows) -> bool:
     return width <= _ALWAYS_NARROW or (
         width <= n_rows and width**2 <= _MOST_PRODUCTS * row_width(rows)
     )
+
+
+def suits_moments(rows: Rows) -> bool:
+    """Like `is_narrow`, for a method that never makes sparse rows dense."""
+    if is_narrow(rows) or not isinstance(rows, Csr):
+        return is_narrow(rows)
+    (n_rows, width), n_stored = rows.shape, row_width(rows)
+    is_cheap = width**3 <= _MOST_FACTORISING * n_rows * n_stored and n_stored**2 <= 100 * width
+    return is_cheap and width <= min(n_rows, _WIDEST_SPARSE)
 
 
 def is_squat(rows: Rows) -> bool:
@@ -136,6 +149,68 @@ def _add_moments(
         add_products(block, block, count, True, out)
 
 
+@inline
+def _list_entries(
+    rows: Csr, i: int, origin: np.ndarray, shifted: np.ndarray, places: np.ndarray,
+    values: np.ndarray,
+) -> int:  # fmt: skip
+    """List row `i` less the origin, where it is stored or `shifted`. Return the count.
+
+    `shifted` ends with a number beyond every column.
+    """
+    (at, stop), k, count = entry_range(rows, i), 0, 0
+    while at < stop or k + 1 < len(shifted):
+        column, value = simd.natural(shifted[k]), 0.0
+        if at < stop and rows.indices[simd.natural(at)] <= column:
+            column, value = simd.natural(rows.indices[simd.natural(at)]), entry(rows, i, at)[1]
+            at += 1
+        places[count], values[count] = column, value - origin[column]
+        k, count = k + (column == shifted[k]), count + 1
+    return count
+
+
+@kernel
+def _add_sparse_moments(
+    rows: Csr, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, n_rows: int,
+    origin: np.ndarray, shifted: np.ndarray, places: np.ndarray, values: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    for r in range(n_rows):
+        i = picked(picks, r)
+        count = _list_entries(rows, i, origin, shifted, places, values)
+        for k in range(targets.shape[1]):
+            places[count + k] = rows.shape[1] + k
+            values[count + k] = targets[i, k] - origin[rows.shape[1] + k]
+        count += targets.shape[1]
+        places[count], values[count] = len(origin), 1.0
+        for a in range(count + 1):
+            line, factor = out[places[a]], values[a] * (weights[i] if len(weights) else 1.0)
+            for b in range(a + 1):
+                line[places[b]] += factor * values[b]
+
+
+def _sparse_moments(
+    rows: Csr, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, origin: np.ndarray,
+    n_listed: float, n_jobs: int | None,
+) -> np.ndarray:  # fmt: skip
+    width, cost = len(origin) + 1, 10 + 0.4 * n_listed**2
+    shifted = np.append(origin[: rows.shape[1]].nonzero()[0], rows.shape[1])
+    picks = np.arange(rows.shape[0]) if picks is EVERY else picks
+
+    def work(part: slice) -> np.ndarray:
+        own, lists = np.zeros((width, width)), (np.empty(width, np.uintp), np.empty(width))
+        for step in in_steps(part, cost):
+            count = step.stop - step.start
+            _add_sparse_moments(
+                rows, targets, weights, picks[step], count, origin, shifted, *lists, own
+            )
+        return own
+
+    return mirrored(
+        sum_blocks(work, split(len(picks), cost, at_least=int(8 * width**2 / cost)), n_jobs)
+    )
+
+
 def moments(
     rows: Rows,
     weights: np.ndarray,
@@ -155,6 +230,12 @@ def moments(
     width, n_rows = len(origin) + 1, rows.shape[0] if picks is EVERY else len(picks)
     require_memory(48 * width**2, "The products of the features", "Use fewer features.")
     weights = frozen(weights)
+    if not n_rows:
+        return np.zeros((width, width))
+    if isinstance(rows, Csr) and basis is None:
+        n_listed = row_width(rows) + np.count_nonzero(origin[: rows.shape[1]]) + targets.shape[1]
+        if _SPARSE_SHARE * n_listed < width:
+            return _sparse_moments(rows, targets, weights, picks, origin, n_listed, n_jobs)
     length = (2048 if width <= _NARROW else 4096) // np.dtype(dtype).itemsize
     length = min(length if width <= _WIDE else _BLAS_ROWS, whole_spans(n_rows))
 
@@ -183,8 +264,6 @@ def moments(
         return own
 
     cost = 2 + width * (0.2 + 0.008 * width)
-    if not n_rows:
-        return np.zeros((width, width))
     # Each block has its own sums to clear and merge. Two blocks always repay that.
     fewest = min(8 * width, max(n_rows // 2, 1))
     blocks = split(n_rows, cost, at_least=fewest, multiple=length if n_rows > 8 * length else SPAN)

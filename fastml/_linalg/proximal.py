@@ -7,7 +7,6 @@ or columns of data and each row's bend. Gains are falls of the model, in its own
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from .._core import simd
 from .._core.jit import inline, kernel
@@ -15,9 +14,12 @@ from .._core.memory import frozen
 from .._core.rows import Csr, Rows, entry, entry_range, from_scipy, take_columns, to_scipy
 from .._core.threads import checkpoint
 from .products import NoOrigin, add_row
+from .triangles import detach, scaled_cholesky, substitute
 
 _MOST_ROUNDS = 50
 _SWEEPS = 4
+# Each step of a slide goes through the whole factor. They may take so many values in all.
+_MOST_SLIDING = 10**8
 # Moves that keep a weight's sign go beyond the best, which saves sweeps.
 _OVERSHOOT = 1.3
 
@@ -94,14 +96,32 @@ def duality_gap(penalty: Penalty, weights: np.ndarray, forces: np.ndarray, squar
     return simd.maximum(gap, 0.0)
 
 
-def scaled_cholesky(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the inverse sizes and the Cholesky factor of a matrix that may be singular."""
-    scales = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) ** -0.5
-    scaled = matrix * scales
-    scaled *= scales[:, None]
-    scaled.flat[:: len(scaled) + 1] = 1 + 1e-14 * len(scaled)
-    upper, has_failed = lapack.dpotrf(scaled.T, overwrite_a=True, clean=False)
-    return None if has_failed else (scales, upper)
+@kernel
+def _slide(
+    upper: np.ndarray, net: np.ndarray, room: np.ndarray, most: int, steps: np.ndarray,
+    move: np.ndarray,
+) -> None:  # fmt: skip
+    """Add Newton's steps to `move`. Each ends where a weight reaches 0, which it then keeps.
+
+    `room` is the move that takes each weight to 0, or infinite if it may pass. The first of two
+    `steps` keeps the whole of the first step.
+    """
+    for count in range(most):
+        step = steps[simd.minimum(count, 1)]
+        for j in range(len(net)):
+            step[j] = net[j]
+        substitute(upper, step)
+        length, blocker = 1.0, -1
+        for j in range(len(net)):
+            may_block = step[j] > 0 if room[j] > 0 else step[j] < 0
+            if may_block and (room[j] - move[j]) / step[j] < length:
+                length, blocker = (room[j] - move[j]) / step[j], j
+        for j in range(len(net)):
+            move[j], net[j] = move[j] + length * step[j], net[j] * (1 - length)
+        if blocker < 0:
+            return
+        move[blocker], net[blocker] = room[blocker], 0.0
+        detach(upper, blocker)
 
 
 def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.ndarray) -> float:
@@ -112,13 +132,15 @@ def _jump(matrix: np.ndarray, penalty: Penalty, forces: np.ndarray, weights: np.
     local.flat[:: len(live) + 1] += own.l2
     if not len(live) or (factor := scaled_cholesky(local)) is None:
         return 0.0
-    scales, net = factor[0], forces[live] - own.l2 * old - own.l1 * np.sign(old)
-    step = scales * lapack.dpotrs(factor[1], scales * net)[0]
-    crosses = ((old + step) * old < 0) & ((own.l1 > 0) | penalty.is_positive)
-    choices = [np.where(crosses, -old, step)]
+    (scales, upper), net = factor, forces[live] - own.l2 * old - own.l1 * np.sign(old)
+    is_held, size = ((own.l1 > 0) | penalty.is_positive) & (scales > 0), len(live)
+    room = np.divide(-old, scales, out=np.full(size, np.inf), where=is_held)
+    steps, slid, most = np.empty((2, size)), np.zeros(size), min(size, _MOST_SLIDING // size**2) + 1
+    _slide(np.ascontiguousarray(upper), scales * net, room, most, steps, slid)
+    crosses = steps[0] / room > 1
+    choices = [np.where(crosses, -old, scales * steps[0])]
     if crosses.any():
-        reaches = np.where(crosses, -old / np.where(crosses, step, 1), 1)
-        choices.append(np.where(reaches == reaches.min(), -old, reaches.min() * step))
+        choices.append(np.where(slid / room >= 1, -old, scales * slid))
     # No sign changes, so the penalty is a quadratic here too.
     gains = [move @ (net - local @ move / 2) for move in choices]
     if not max(gains) > 0:

@@ -7,12 +7,13 @@ import numpy as np
 
 from .._core import simd
 from .._core.blocks import map_blocks, split
+from .._core.inputs import largest_magnitude
 from .._core.jit import generic, inline, kernel
 from .._core.memory import frozen, require_memory
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .._core.simd import TOTAL_LANES
 from .._core.storage import Lines, Stored, store_turned
-from .products import row_dot
+from .products import linear_scores, row_dot
 from .turned import (
     EVERY,
     TILE_LINES,
@@ -314,6 +315,17 @@ def scoring_cost(model: Model, rows: Rows) -> float:
     return 2 + row_width(rows) * 0.4 + len(model.offsets) * (1 + 0.03 * depth * row_width(rows))
 
 
+def _one_sparse_score(model: RowWise, rows: Csr, n_jobs: Any, dtype: Any, check: Any) -> np.ndarray:
+    """Do without a workspace, which would take as long to set up as 50,000 products."""
+    scores = linear_scores(rows, model.weights, model.offsets, n_jobs)
+    if check:
+        check(largest_magnitude(frozen(scores.reshape(-1))))
+    if dtype == np.float64:
+        return scores
+    with np.errstate(over="ignore"):
+        return scores.astype(dtype)
+
+
 def score(
     model: Model, rows: Rows, wanted: int, n_jobs: int | None, dtype: Any = np.float64,
     check: Callable[[float], None] | None = None,
@@ -323,6 +335,8 @@ def score(
     `check` is shown the size of the scores, which a bad value in unscanned rows would spoil.
     """
     n_rows, width = rows.shape[0], 1 if wanted >= LOG_TOTAL else len(model.offsets)
+    if wanted == SCORES and width == 1 and isinstance(model, RowWise) and isinstance(rows, Csr):
+        return _one_sparse_score(model, rows, n_jobs, dtype, check)
     require_memory(8 * n_rows * width, "The result", "Pass fewer rows at a time.")
     out, cost = np.empty((n_rows, width), dtype), scoring_cost(model, rows)
 

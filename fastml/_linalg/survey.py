@@ -33,6 +33,8 @@ def _add(rows: np.ndarray, first: int, stop: int, weights: np.ndarray, out: np.n
         low, high = simd.load(out, (_LOW, j), _LANES), simd.load(out, (_HIGH, j), _LANES)
         sums = squares = simd.broadcast(0.0, _LANES)
         for i in range(simd.natural(first), stop):
+            # A strip is more rows side by side than the processor's own guesses follow.
+            simd.prefetch(rows, (i + _STRIP, j))
             values = simd.convert(simd.load_within(rows, (i, j), _LANES), np.float64)
             low, high = simd.minimum(values, low), simd.maximum(values, high)
             shares = simd.filled_like(values, weights[i] if len(weights) else 1.0)

@@ -29,6 +29,8 @@ _AHEAD = 512
 TILE_LINES = 4 if simd.REGISTER_BYTES == 64 else 3
 # Keeps lines from competing for one set of the cache.
 _PADDING = 16
+# A strip of so many lines stays in the cache while it is turned.
+_MIRRORED_SIDE = 64
 # As `picks`, every row in order. As `weights`, 1 for each.
 EVERY, EQUAL = np.empty(0, np.intp), np.empty(0)
 EQUAL.flags.writeable = False
@@ -232,5 +234,11 @@ def _lower_triangle(width: int) -> np.ndarray:
 
 
 def mirrored(lower: np.ndarray) -> np.ndarray:
-    """Return the symmetric matrices that have these lower triangles."""
-    return np.where(_lower_triangle(lower.shape[-1]), lower, lower.swapaxes(-1, -2))
+    """Return the symmetric matrices that have these lower triangles, which it may write over."""
+    if (width := lower.shape[-1]) <= _MIRRORED_SIDE:
+        return np.where(_lower_triangle(width), lower, lower.swapaxes(-1, -2))
+    for start in range(0, width, _MIRRORED_SIDE):
+        own = slice(start, start + _MIRRORED_SIDE)
+        lower[..., own, own] = mirrored(lower[..., own, own])
+        lower[..., :start, own] = lower[..., own, :start].swapaxes(-1, -2)
+    return lower

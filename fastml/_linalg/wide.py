@@ -5,15 +5,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
+from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
+from .._core.jit import kernel
 from .._core.memory import require_memory
-from .._core.rows import Csr, Rows, as_dense
+from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_window
 from .._core.threads import checkpoint
 from .factor import Data
-from .products import combine_rows, linear_scores
+from .products import NoOrigin, add_row, combine_rows, linear_scores
+from .proximal import columns_of
 from .spread import spread
 
 _BLOCK_COLUMNS = 1024
+
+
+@kernel
+def _add_sparse_products(rows: Csr, columns: Csr, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        first, stop = entry_range(rows, i)
+        for position in range(first, stop):
+            column, value = entry(rows, i, position)
+            add_row(columns, simd.natural(column), NoOrigin(), value, out[i])
 
 
 class Centred:
@@ -45,10 +57,31 @@ class Centred:
     def _parts(self, cost: float) -> list[slice]:
         return split(self._rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
 
+    def _among_sparse_rows(self) -> np.ndarray:
+        rows, roots, n_rows = self._rows, self._roots, len(self._roots)
+        along = linear_scores(rows, self._mean[None], np.array([-self._mean @ self._mean / 2]), 1)
+        out, lines = np.zeros((n_rows, n_rows)), columns_of(rows, np.arange(rows.shape[1]))
+
+        def work(part: slice) -> None:
+            _add_sparse_products(row_window(rows, part), lines, own := out[part])
+            own -= along[part] + along.T
+            own *= roots[part, None] * roots
+
+        cost = 3 * n_rows + np.square(np.diff(lines.indptr)).sum() / n_rows
+        map_blocks(work, split(n_rows, cost, at_most=64), self._n_jobs)
+        return out
+
+    def cancelled(self) -> float:
+        """Return the squares that `among_rows` takes away again, and so has the rounding of."""
+        is_sparse = isinstance(self._rows, Csr)
+        return float(self._mean @ self._mean * (self._roots @ self._roots)) if is_sparse else 0.0
+
     def among_rows(self, dtype: Any = np.float64) -> np.ndarray:
-        """Return the matrix times its transpose, summed in `dtype`. The rows must be dense."""
+        """Return the matrix times its transpose. Dense rows' products are summed in `dtype`."""
         n_rows, width = self._rows.shape
         require_memory(48 * n_rows**2, "The products of the rows", "Pass fewer rows.")
+        if isinstance(self._rows, Csr):
+            return self._among_sparse_rows()
 
         def work(group: slice) -> np.ndarray:
             total = 0
@@ -63,8 +96,8 @@ class Centred:
         return sum_blocks(work, groups, self._n_jobs).astype(float, copy=False)
 
     def mixed(self, factors: np.ndarray) -> np.ndarray:
-        """Return `factors` times the matrix. The rows must be dense."""
-        if len(factors) <= 2:
+        """Return `factors` times the matrix."""
+        if len(factors) <= 2 or isinstance(self._rows, Csr):
             return np.array([self.combined(own) for own in factors]).reshape(-1, len(self._mean))
         out = np.empty((len(factors), len(self._mean)))
 

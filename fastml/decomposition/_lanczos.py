@@ -9,6 +9,8 @@ from scipy.linalg import blas, eigh, lapack
 _SMALLEST, _SHARE = 300, 25
 # Steps between looks at the residuals.
 _ROUND = 8
+# Residuals must fall to the first. If two rounds leave the second share of them, they will not.
+_SETTLED, _SLOW = 1e-14, 0.03
 
 
 def _are_greatest(matrix: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
@@ -25,7 +27,7 @@ def greatest_few(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     if size < max(_SMALLEST, _SHARE * count) or not 1e-100 < matrix.trace() < 1e100:
         return None
     basis, images = np.empty((2, 3 * count + 6 * _ROUND, size))
-    vector = np.random.default_rng(0).normal(size=size)
+    vector, errors = np.random.default_rng(0).normal(size=size), []
     for n in range(1, len(basis) + 1):
         for _ in range(2):
             vector = vector - basis[: n - 1] @ vector @ basis[: n - 1]
@@ -34,6 +36,9 @@ def greatest_few(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
         if n > 2 * count and n % _ROUND == 0:
             values, mixes = eigh(basis[:n] @ images[:n].T, subset_by_index=(n - count, n - 1))
             vectors = basis[:n].T @ mixes
-            if np.abs(images[:n].T @ mixes - vectors * values).max() < 1e-14 * values[-1]:
+            errors.append(np.abs(images[:n].T @ mixes - vectors * values).max() / values[-1])
+            if errors[-1] < _SETTLED:
                 return (values, vectors) if _are_greatest(matrix, values, vectors) else None
+            if len(errors) == 3 and errors[2] > _SLOW * errors[0] > _SETTLED**0.5:
+                return None
     return None

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._linalg.factor import factorise
-from .._linalg.proximal import scaled_cholesky
+from .._linalg.triangles import scaled_cholesky, solve_by
 from ._likelihood import Likelihood
 
 Inverse = Callable[[np.ndarray], np.ndarray]
+_FEW_SIDES = 3
 
 
 def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
@@ -17,25 +18,36 @@ def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
     blas.daxpy(term.reshape(-1), total.ravel(), a=factor)
 
 
-def is_clear(matrix: np.ndarray, least: float) -> bool:
-    """Tell whether each column is at least such a share of its size from those before it."""
-    factor = scaled_cholesky(matrix) if np.isfinite(matrix).all() else None
-    return factor is not None and factor[1].diagonal().min() > least
-
-
-def inverse_of(matrix: np.ndarray, ridges: np.ndarray) -> Inverse:
-    matrix = matrix + np.diag(ridges)
+def inverse_of(matrix: np.ndarray) -> Inverse:
+    """Return about the inverse of a matrix, whose diagonal is raised in place if need be."""
     while (factor := scaled_cholesky(matrix)) is None:
         if not np.isfinite(matrix).all():
             raise ValueError("The objective overflows. Scale X, or lower C.")
         matrix.flat[:: len(matrix) + 1] *= 1.001
-    scales, upper = factor
+    return _by_factor(*factor)
 
+
+def clear_inverse(matrix: np.ndarray, ridges: np.ndarray, least: float) -> Inverse | None:
+    """Like `inverse_of`, with each class's `ridges` added in place.
+
+    It is None unless each feature is at `least` such a share of its size from those before it.
+    """
+    matrix.flat[:: len(matrix) + 1] += np.resize(ridges, len(matrix))
+    first = matrix[: len(ridges), : len(ridges)]
+    factor = scaled_cholesky(first) if np.isfinite(first).all() else None
+    if factor is None or not factor[1].diagonal().min() > least:
+        return None
+    return _by_factor(*factor) if len(first) == len(matrix) else inverse_of(matrix)
+
+
+def _by_factor(scales: np.ndarray, upper: np.ndarray) -> Inverse:
     def solve(forces: np.ndarray) -> np.ndarray:
         sides = forces.reshape(-1, len(scales)) * scales
-        return np.multiply(lapack.dpotrs(upper, sides.T)[0].T, scales, order="C").reshape(
-            forces.shape
-        )
+        if len(sides) <= _FEW_SIDES:
+            found = np.array([solve_by(upper, side) for side in sides])
+        else:
+            found = lapack.dpotrs(upper, sides.T)[0].T
+        return np.multiply(found, scales, order="C").reshape(forces.shape)
 
     return solve
 

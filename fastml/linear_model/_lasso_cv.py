@@ -16,7 +16,7 @@ from .._core.rows import take
 from .._core.solving import finish, warn_of_trouble
 from .._core.targets import read_value_column
 from .._linalg.factor import Data
-from .._linalg.moments import is_narrow
+from .._linalg.moments import suits_moments
 from .._linalg.products import linear_scores
 from .._linalg.proximal import Penalty
 from .._linalg.wide import Columns
@@ -161,7 +161,7 @@ class LassoCV(Regression):
                 count_step()
 
             solver: Any
-            if is_narrow(data.rows):
+            if suits_moments(data.rows):
                 whole, parts = shared_sums(data, folds)
                 mean, solver = (scatter := whole.scatter()).mean, partial(OnScatter, scatter)
                 alphas = self._grid(scatter.matrix[-1, :-1] / total)

@@ -3,20 +3,23 @@
 Weights have a column for each target. The caller holds BLAS to one thread.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, qr, solve_triangular, svdvals
+from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular, svdvals
 from scipy.optimize import nnls
 
 from .._core.blocks import split, sum_blocks
-from .._core.rows import Csr, as_dense, row_window
+from .._core.rows import Csr, as_dense, row_width, row_window
 from .._core.solving import finish, warn_of_trouble
-from .._linalg.factor import MANY_AXES, Data, Factor, factorise, is_well_spread
-from .._linalg.moments import is_narrow
+from .._linalg.factor import Data, Factor, factorise
+from .._linalg.moments import suits_moments
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
 from .._linalg.sharded import ShardedData
+from .._linalg.triangles import factorise_upper
 from .._linalg.wide import Columns
 from ._iterative import by_iteration
 from ._net_solvers import Screened
@@ -26,15 +29,17 @@ _GOALS = {4: 1e-6, 8: 1e-12}
 _MOST_REFINEMENTS = 4
 # From here on, residuals need more digits than float64 has.
 _GRAVE = 1e-10
+# Products for each stored value that a factor may cost: about 300 iterations.
+_MOST_FACTORISING = 150_000
 
 
 class Fit(NamedTuple):
-    """`singular` are of the centred X, where they are known."""
+    """`find_singular` gives the singular values of the centred X, where they can be known."""
 
     weights: np.ndarray
     mean: np.ndarray
     rank: int | None = None
-    singular: np.ndarray | None = None
+    find_singular: Callable[[], np.ndarray] | None = None
     n_iter: np.ndarray | None = None
 
 
@@ -84,10 +89,14 @@ def _positive(root: np.ndarray, goals: np.ndarray) -> np.ndarray:
     ).T
 
 
-def _singular_values(root: np.ndarray) -> np.ndarray:
-    if len(root) > MANY_AXES and is_well_spread(squares := np.linalg.eigvalsh(root @ root.T)):
-        return np.sqrt(squares[::-1])
-    return svdvals(root, check_finite=False)
+def _singular_values(root: np.ndarray, count: int) -> np.ndarray:
+    values = svdvals(root, check_finite=False)[:count] if len(root) else np.empty(0)
+    return np.append(values, np.zeros(count - len(values)))
+
+
+def _roots_of_eigenvalues(products: np.ndarray, rank: int) -> np.ndarray:
+    squares = np.linalg.eigvalsh(products)[::-1]
+    return np.sqrt(np.maximum(squares, 0)) * (np.arange(len(squares)) < rank)
 
 
 def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
@@ -96,10 +105,8 @@ def _tall(data: Data, ridge: float, is_positive: bool) -> Fit:
     weights = (
         _positive(factor.root, factor.reduced) if is_positive else _refined(data, factor, ridge)
     )
-    singular = np.zeros(min(data.rows.shape))
-    if len(factor.root) and not ridge:
-        singular[: len(factor.root)] = _singular_values(factor.root)[: len(singular)]
-    return Fit(weights, factor.scatter.mean, len(factor.root), singular)
+    find = partial(_singular_values, factor.root, min(data.rows.shape))
+    return Fit(weights, factor.scatter.mean, len(factor.root), find)
 
 
 def _factor_among_rows(
@@ -108,12 +115,10 @@ def _factor_among_rows(
     """Return the Cholesky factor of the products plus the ridge, and 1 over their condition."""
     # Centring and weights of 0 leave directions that nothing lies along.
     filler, unit = products.trace() / len(roots), roots / np.linalg.norm(roots)
-    filled = np.outer(filler * is_centred * unit, unit)
-    filled += products
-    filled.flat[:: len(roots) + 1] += ridge + filler * (roots == 0)
-    size = lapack.dlange("1", filled.T)
-    upper, has_failed = lapack.dpotrf(filled.T, overwrite_a=True, clean=False)
-    return upper, 0.0 if has_failed else lapack.dpocon(upper, size)[0]
+    upper = blas.dger(filler * is_centred, unit, unit, a=products.T)
+    upper[np.diag_indices(len(roots))] += ridge + filler * (roots == 0)
+    size = lapack.dlange("1", upper)
+    return upper, lapack.dpocon(upper, size)[0] if factorise_upper(upper) else 0.0
 
 
 def _wide_in_single(data: Data, columns: Columns, ridge: float) -> np.ndarray | None:
@@ -134,7 +139,7 @@ def _wide_in_single(data: Data, columns: Columns, ridge: float) -> np.ndarray | 
 def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
     """Solve through the products of the rows, or if those are ill conditioned, on a copy of X."""
     matrix, roots = columns.matrix, columns.roots
-    rank, singular = int(np.count_nonzero(roots)) - data.is_centred, None
+    rank = int(np.count_nonzero(roots)) - data.is_centred
     is_single = ridge and data.targets.shape[1] == 1 and columns.suit_single(data.rows)
     if is_single and (weights := _wide_in_single(data, columns, ridge)) is not None:
         return Fit(weights, columns.mean, rank)
@@ -142,11 +147,22 @@ def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
     upper, clearness = _factor_among_rows(products, roots, data.is_centred, ridge)
     if not clearness > 1e-8:
         return _on_a_copy(data, columns, ridge)
-    if not ridge:
-        singular = np.sqrt(np.maximum(np.linalg.eigvalsh(products)[::-1], 0))
-        singular[rank:] = 0
     factors = cho_solve((upper, False), columns.goals(data), check_finite=False)
-    return Fit(matrix.mixed(factors.T).T, columns.mean, rank, singular)
+    find = partial(_roots_of_eigenvalues, products, rank)
+    return Fit(matrix.mixed(factors.T).T, columns.mean, rank, find)
+
+
+def _few_sparse_rows(data: Data, columns: Columns) -> Fit | None:
+    """Solve without a ridge through the products of the rows, if they are few and well apart."""
+    matrix, n_rows = columns.matrix, data.rows.shape[0]
+    if n_rows > data.rows.shape[1] or n_rows**2 > _MOST_FACTORISING * row_width(data.rows):
+        return None
+    products = matrix.among_rows()
+    upper, clearness = _factor_among_rows(products, columns.roots, data.is_centred, 0.0)
+    if not clearness * products.trace() > 1e-9 * (products.trace() + matrix.cancelled()):
+        return None
+    factors = cho_solve((upper, False), columns.goals(data), check_finite=False)
+    return Fit(matrix.mixed(factors.T).T, columns.mean)
 
 
 def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
@@ -163,7 +179,8 @@ def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
     if len(span):
         basis, upper, pivots = qr(lines[order], mode="economic", pivoting=True)
         weights[order] = basis @ solve_triangular(upper, (span @ columns.goals(data))[pivots], "T")
-    return Fit(weights[:width], columns.mean, len(span), None if ridge else svdvals(matrix))
+    root = np.empty((0, 0)) if ridge else np.asarray(np.linalg.qr(matrix.T, "r"))
+    return Fit(weights[:width], columns.mean, len(span), partial(_singular_values, root, len(root)))
 
 
 def least_squares(
@@ -171,7 +188,11 @@ def least_squares(
 ) -> Fit:
     """Return the shortest weights that minimise the squared errors plus `ridge` times theirs."""
     (n_rows, width), is_sparse = data.rows.shape, isinstance(data.rows, Csr)
-    if isinstance(data, ShardedData) or is_narrow(data.rows) or (not is_sparse and width <= n_rows):
+    if (
+        isinstance(data, ShardedData)
+        or suits_moments(data.rows)
+        or (not is_sparse and width <= n_rows)
+    ):
         return _tall(data, ridge, is_positive)
     columns = Columns.of(data)
     if is_positive and not ridge and not is_sparse:
@@ -186,5 +207,7 @@ def least_squares(
         return Fit(np.array([own.weights for own in found]).T, columns.mean)
     if not is_sparse:
         return _wide(data, columns, ridge)
+    if not ridge and (fit := _few_sparse_rows(data, columns)):
+        return fit
     weights, counts = by_iteration(data, columns, ridge, tol, max_iter)
     return Fit(weights, columns.mean, n_iter=counts)

@@ -320,7 +320,11 @@ class Likelihood:
 
     def shared_curvature(self, parameters: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """Return one class's block of the Hessian, were all classes alike."""
-        matrix = moments(self.rows, self.bends(parameters), self.origin, self.n_jobs, dtype=dtype)
+        bends, picks = self.bends(parameters), EVERY
+        # Such rows add nothing that float32 can hold, but their subnormal products are slow.
+        if dtype == np.float32 and not (is_felt := bends > 1e-9 * bends.max()).all():
+            picks = is_felt.nonzero()[0]
+        matrix = moments(self.rows, bends, self.origin, self.n_jobs, picks=picks, dtype=dtype)
         if not self.has_intercept:
             matrix[-1] = matrix[:, -1] = 0
         return matrix

@@ -30,6 +30,7 @@ from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
 from ._inference import logistic_summary
 from ._likelihood import Likelihood, weights_of
+from ._row_space import Shortening, has_row_space
 from ._sharded import ShardedLikelihood
 from ._smooth import Smooth, Solution
 from ._sparsifying import Sparsifying
@@ -41,7 +42,9 @@ _MOST_SHARDED_WEIGHTS = 2500
 
 def solver_of(likelihood: Likelihood, l1: float, *terms: Any) -> Any:
     """Return a solver, given the L1 and L2 weights, a start, `tol` and `max_iter`."""
-    return Sparsifying(likelihood, l1, *terms) if l1 else Smooth(likelihood, *terms)
+    if l1:
+        return Sparsifying(likelihood, l1, *terms)
+    return (Shortening if has_row_space(likelihood) else Smooth)(likelihood, *terms)
 
 
 class LogisticRegression(CallbackSupportMixin, LinearClassifier):

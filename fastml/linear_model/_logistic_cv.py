@@ -24,6 +24,7 @@ from .._linalg.moments import is_narrow
 from ._folds import Fold, Scorer, read_folds
 from ._likelihood import Likelihood, weights_of
 from ._logistic import LogisticRegression, solver_of
+from ._row_space import RowSpace, has_row_space
 from ._smooth import Solution
 
 _UNSET = "warn"
@@ -192,11 +193,14 @@ class LogisticRegressionCV(LogisticRegression):
         ):
             raise ValueError("The training rows of a fold of cv have only 1 class.")
         score, passed = self._scorer(task, test), list[tuple[float, np.ndarray]]()
+        space = RowSpace.of(part, 1 / Cs.max()) if has_row_space(part) and not ratio else None
+        part = space.short if space else part
         for k in Cs.argsort(kind="stable").tolist():
             start = _next_start(part, passed[-2:], Cs[k], ratio)
             solution = self._solve(part, Cs[k], ratio, start, _FOLD_SLACK)
-            found[k] = solution, score(solution.parameters)
             passed.append((Cs[k], solution.parameters))
+            solution = space.widened(solution) if space else solution
+            found[k] = solution, score(solution.parameters)
         return [found[k] for k in range(len(Cs))]
 
     def _laid_out(self, found: dict[str, Any], classes: np.ndarray) -> dict[str, Any]:

@@ -124,5 +124,5 @@ class OrderedLikelihood(Likelihood):
         if (width := len(self.origin) + 1) == self.shape[1]:
             return inverse
         matrix = self._among_thresholds(parameters, self._sides(parameters))
-        rest = inverse_of(matrix, np.zeros(len(matrix)))
+        rest = inverse_of(matrix)
         return lambda forces: np.c_[inverse(forces[:, :width].copy()), rest(forces[:, width:])]

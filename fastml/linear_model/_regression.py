@@ -1,5 +1,6 @@
 """Ordinary and ridge regression."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,8 @@ class LinearRegression(Regression):
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     rank_, singular_
-        Of the centred X. None if it is wide, and sparse or fitted with `positive`.
+        Of the centred X. None if it is wide, and sparse or fitted with `positive`. The
+        singular values can cost more than the fit, so they are found when first read or saved.
     intercept_, n_features_in_, feature_names_in_
 
     Examples
@@ -47,6 +49,8 @@ class LinearRegression(Regression):
     """
 
     _takes_shards = True
+    _optional = (*Regression._optional, "singular_")
+    _find_singular: Any
     tol: float
 
     def __init__(
@@ -78,7 +82,23 @@ class LinearRegression(Regression):
         with serial_blas():
             fit = least_squares(data, 0.0, self.positive, tol, None)
         found = self._describe(data, schema, fit.weights.T, fit.mean, is_matrix)
-        return self._become_fitted(schema, rank_=fit.rank, singular_=fit.singular, **found)
+        return self._become_fitted(
+            schema, rank_=fit.rank, _find_singular=fit.find_singular, **found
+        )
+
+    @cached_property
+    def singular_(self) -> np.ndarray | None:
+        """The singular values of the centred X."""
+        self._check_fitted()
+        with serial_blas():
+            return self._find_singular and self._find_singular()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_find_singular" in state:
+            del state["_find_singular"]
+            state["singular_"] = self.singular_
+        return state
 
     def summary(
         self,

@@ -14,7 +14,7 @@ from .._core.parameters import check_choice, check_flag, refuse
 from .._core.rows import take
 from .._core.schema import Schema
 from .._linalg.factor import Data, by_cholesky, factorise
-from .._linalg.moments import is_narrow
+from .._linalg.moments import suits_moments
 from .._linalg.products import linear_scores
 from .._linalg.wide import Columns
 from ._base import Regression
@@ -35,7 +35,7 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 def _is_tall(data: Data) -> bool:
-    return is_narrow(data.rows) or data.rows.shape[1] <= data.rows.shape[0]
+    return suits_moments(data.rows) or data.rows.shape[1] <= data.rows.shape[0]
 
 
 class RidgeCV(Regression):
@@ -179,7 +179,7 @@ class RidgeCV(Regression):
         factor = sums and by_cholesky(sums.scatter(), data.rows.shape[1], least)
         if not factor or factor.error > _ALLOWED_ERROR:
             data = data._replace(weights=weights_in(picks, data.weights, len(data.targets)))
-            if not is_narrow(data.rows):
+            if not suits_moments(data.rows):
                 fits = [least_squares(data, alpha, False, _TOL, None) for alpha in alphas.tolist()]
                 return np.array([fit.weights.T for fit in fits]), fits[0].mean
             factor = factorise(
@@ -236,7 +236,7 @@ class RidgeCV(Regression):
     ) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
         whole, parts = (
             shared_sums(data, folds)
-            if is_narrow(data.rows)
+            if suits_moments(data.rows)
             else (None, [(None, None)] * len(folds))
         )
         tasks = list(zip(folds, parts, strict=True))

@@ -5,16 +5,19 @@ one thread.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, qr, svd
+from scipy.linalg import blas, cho_solve, eigh, qr, svd
 
 from .._core import simd
+from .._core.blocks import jobs_for, map_blocks
 from .._core.jit import kernel
 from .._core.memory import aligned_zeros, frozen, require_memory
-from .._core.rows import Csr, Rows, to_scipy, windows
-from .._linalg.factor import MANY_AXES, Data, Factor, is_well_spread
+from .._core.rows import Rows, windows
+from .._linalg.factor import Data, Factor
+from .._linalg.triangles import factorise_upper, invert_upper, squares_of_rows
 from .._linalg.turned import (
     EVERY,
     SPAN,
@@ -29,6 +32,10 @@ from .._linalg.turned import (
 from .._linalg.wide import Columns
 
 _WORST_CONDITION = 1e10
+# Up to so many, an inverse for each is quicker than one spectrum.
+_FEW_ALPHAS = 6
+# From so many axes, eigenvalues stand in for singular values, if the least is clear of rounding.
+_MANY_AXES, _CLEAR = 100, 1e-8
 
 
 class Spectrum(NamedTuple):
@@ -47,9 +54,9 @@ class Spectrum(NamedTuple):
                 np.ones(1),
                 np.zeros((factor.reduced.shape[1], 1)),
             )
-        if len(factor.root) == factor.root.shape[1] > MANY_AXES:
+        if len(factor.root) == factor.root.shape[1] > _MANY_AXES:
             squares, vectors = eigh(factor.root.T @ factor.root, check_finite=False, driver="evd")
-            if is_well_spread(squares):
+            if squares[0] > _CLEAR * squares[-1]:
                 pulls = factor.reduced.T @ factor.root @ vectors
                 return Spectrum(np.ascontiguousarray(vectors.T), squares - ridge, pulls)
         # Falling sizes keep the small singular values of columns in very different units.
@@ -144,24 +151,14 @@ def tall_residuals(
         yield step, out.reshape(len(alphas), -1, len(goals))
 
 
-def _among_rows(data: Data, columns: Columns) -> tuple[np.ndarray, float]:
-    """Return the products of the centred rows, and the size of the sums that they came from."""
-    if not isinstance(data.rows, Csr):
-        return (products := columns.matrix.among_rows()), products.trace()
-    n_bytes = 64 * len(data.targets) ** 2
-    require_memory(n_bytes, "The products of the rows", "Set cv to a number of folds.")
-    rows, mean = to_scipy(data.rows).astype(float), columns.mean[: data.rows.shape[1]]
-    along, plain = rows @ mean - mean @ mean / 2, (rows @ rows.T).toarray()
-    products = (plain - along - along[:, None]) * columns.roots * columns.roots[:, None]
-    return products, plain.diagonal() @ columns.roots**2
-
-
-def _row_spectrum(data: Data, columns: Columns, alpha: float) -> tuple[np.ndarray, np.ndarray, Any]:
+def _row_spectrum(
+    data: Data, columns: Columns, products: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray, Any]:
     """Return the eigenvalues and vectors of the rows' products, without the intercept's.
 
     Where products lose too much, the right singular vectors, times their values, come third.
     """
-    (products, size), roots = _among_rows(data, columns), columns.roots
+    size, roots = products.trace() + columns.matrix.cancelled(), columns.roots
     if data.is_centred:
         # The intercept's direction gets the greatest eigenvalue, and is then left out.
         products += (2 * products.trace() + alpha) / (roots @ roots) * roots * roots[:, None]
@@ -175,18 +172,50 @@ def _row_spectrum(data: Data, columns: Columns, alpha: float) -> tuple[np.ndarra
     return values**2, span @ left.T, (right * values)[order.argsort()]
 
 
+def _by_inverse(
+    products: np.ndarray, unit: np.ndarray, goals: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the goals times inv(products + alpha), and its diagonal, both away from `unit`."""
+    # The intercept's direction gets a great eigenvalue, so that little is left to take away.
+    lift = products.trace() + alpha
+    upper = blas.dger(lift, unit, unit, a=products.T)
+    upper[np.diag_indices(len(upper))] += alpha
+    if not factorise_upper(upper):
+        raise np.linalg.LinAlgError("The products of the rows are not positive definite.")
+    factors = cho_solve((upper, False), goals, check_finite=False).T
+    invert_upper(upper)
+    return factors, squares_of_rows(upper) - unit**2 / (lift + alpha)
+
+
 def wide_residuals(
     data: Data, columns: Columns, alphas: np.ndarray
 ) -> tuple[np.ndarray, Callable[[int, int], np.ndarray]]:
     """Return the residuals in fits that leave each row out, and what gives the weights."""
-    (values, vectors, right), roots = _row_spectrum(data, columns, alphas.min()), columns.roots
-    spans = 1 / (values + alphas[:, None])
-    slopes = columns.goals(data).T @ vectors * spans[:, None]
-    factors, diagonals = slopes @ vectors.T, spans @ (vectors**2).T * roots
+    n_bytes = 64 * len(data.targets) ** 2
+    require_memory(n_bytes, "The products of the rows", "Set cv to a number of folds.")
+    products, roots, goals, right = (
+        columns.matrix.among_rows(),
+        columns.roots,
+        columns.goals(data),
+        None,
+    )
+    size = products.trace() + columns.matrix.cancelled()
+    if len(alphas) <= _FEW_ALPHAS and size < _WORST_CONDITION * alphas.min():
+        work = partial(
+            _by_inverse, products, roots / np.linalg.norm(roots) * data.is_centred, goals
+        )
+        n_jobs = jobs_for(products.size / 10, data.n_jobs)
+        factors, diagonals = map(
+            np.array, zip(*map_blocks(work, alphas.tolist(), n_jobs), strict=True)
+        )
+    else:
+        values, vectors, right = _row_spectrum(data, columns, products, alphas.min())
+        spans = 1 / (values + alphas[:, None])
+        slopes = goals.T @ vectors * spans[:, None]
+        factors, diagonals = slopes @ vectors.T, spans @ (vectors**2).T
 
     def coef_of(a: int, t: int) -> np.ndarray:
         return columns.matrix.combined(factors[a, t]) if right is None else right @ slopes[a, t]
 
-    return np.divide(
-        factors, diagonals[:, None], out=np.zeros(factors.shape), where=roots > 0
-    ), coef_of
+    residuals = np.zeros(factors.shape)
+    return np.divide(factors, (diagonals * roots)[:, None], residuals, where=roots > 0), coef_of

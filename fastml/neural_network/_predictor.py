@@ -8,6 +8,7 @@ from .._core.jit import kernel
 from .._core.memory import require_memory
 from .._core.rows import Csr, Rows, row_width, windows
 from .._core.storage import store_turned
+from .._distance.tiles import TILE_ROWS
 from .._linalg.turned import EVERY
 from ._layers import forward
 from ._network import Network, Sheets
@@ -40,5 +41,5 @@ def outputs(network: Network, rows: Rows, n_jobs: int | None) -> np.ndarray:
         for step, own in windows(rows, part, cost):
             _answer(network, own, EVERY, *space, out[step])
 
-    map_blocks(work, split(shape[0], cost, multiple=STRIP), n_jobs)
+    map_blocks(work, split(shape[0], cost, multiple=TILE_ROWS), n_jobs)
     return out

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, svd
-from scipy.linalg.lapack import dposv
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._core.jit import kernel
@@ -10,6 +9,7 @@ from .._core.rows import Csr, Rows, as_dense, take, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.moments import moments
 from .._linalg.products import combine_rows, linear_scores, product_cost
+from .._linalg.triangles import factorise_upper, solve_by
 
 # Products for a direct solution. Sparse rows get fewer, until iteration proves dearer or fails.
 _SMALL, _PRODUCTS_A_NANOSECOND, _CALL_COST = 1e10, 10, 50_000
@@ -65,10 +65,9 @@ class Formed:
         """Return the solution for each row of `sides`."""
         matrix = np.zeros((len(mean), len(mean)))
         fill_curvature(self._moments, mean, self._peaks, matrix)
-        _, found, failure = dposv(matrix.T, sides.T, overwrite_a=True)
-        if failure:
+        if not factorise_upper(matrix.T):
             raise np.linalg.LinAlgError(INDEFINITE)
-        return found.T
+        return np.array([solve_by(matrix.T, side) for side in sides])
 
 
 def _diagonal(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> np.ndarray:

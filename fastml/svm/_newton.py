@@ -10,7 +10,7 @@ import numpy as np
 from .._core.memory import frozen
 from .._core.rows import typical_row
 from .._core.solving import cut_off
-from .._linalg.moments import is_narrow
+from .._linalg.moments import suits_moments
 from .._linalg.products import combine_rows, linear_scores
 from ._curvature import INDEFINITE, Formed, Implied
 from ._margins import Problem, Solution, Springs
@@ -53,7 +53,7 @@ class Newton:
         self._centre, self._n_rough = origin * is_centred, 0
         self._table = Table.of(rows, origin) if is_small(rows) else None
         if self._table is None:
-            self._curvature = (Formed if is_narrow(rows) else Implied)(rows, origin, n_jobs)
+            self._curvature = (Formed if suits_moments(rows) else Implied)(rows, origin, n_jobs)
         self.shortfalls, weights = problem.goals.astype(float), start.weights.copy()
         if weights.any() or start.intercept:
             self.shortfalls -= self._scores(weights, start.intercept + origin @ weights)

@@ -10,6 +10,8 @@ from fastml._core.memory import frozen
 from fastml._core.rows import as_sparse
 from fastml._linalg.moments import moments, pooled_variance
 from fastml._linalg.products import combine_rows, linear_scores
+from fastml._linalg.turned import mirrored
+from fastml._linalg.wide import Centred
 
 
 @pytest.mark.kernel
@@ -43,3 +45,34 @@ def test_overlapping_holds_on_blas_give_its_threads_back():
         with ThreadPoolExecutor(1) as elsewhere:
             elsewhere.submit(second.__exit__, None, None, None).result()
         assert counts() == {2}
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shifted", [[], [0], [3, 4, 149]])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_moments_of_thin_rows(shifted, is_weighted):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(900, 150)) * (random.random((900, 150)) < 0.02)
+    X[:, shifted] += 1e9 * (random.random((900, len(shifted))) < 0.99)
+    origin, targets = np.zeros(152), frozen(random.normal(size=(900, 2)))
+    origin[[*shifted, 151]], picks = [*[1e9] * len(shifted), 0.5], random.permutation(900)[:700]
+    weights = random.random(900 * is_weighted)
+    Z = np.c_[np.c_[X, targets] - origin, np.ones(900)][picks]
+    found = moments(as_sparse(X), weights, origin, 2, picks=picks, targets=targets)
+    assert_allclose(found, (Z.T * (weights[picks] if is_weighted else 1)) @ Z, 1e-10, 1e-12)
+
+
+@pytest.mark.parametrize("size", [1, 64, 65, 200])
+def test_mirroring(size):
+    lower = np.random.default_rng(0).random((2, size, size))
+    assert_allclose(mirrored(lower.copy()), np.tril(lower) + np.tril(lower, -1).swapaxes(1, 2), 0)
+
+
+@pytest.mark.kernel
+def test_products_among_sparse_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(131, 200)) * (random.random((131, 200)) < 0.02)
+    roots, mean = random.random(131), X.mean(axis=0)
+    matrix = roots[:, None] * (X - mean)
+    found = Centred(as_sparse(X), roots, mean, 2).among_rows()
+    assert_allclose(found, matrix @ matrix.T, atol=1e-13)

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
-from fastml.linear_model import LinearRegression, LogisticRegression
+from fastml.linear_model import LinearRegression, LogisticRegression, LogisticRegressionCV
 
 
 def data(n_rows, width, n_classes):
@@ -150,3 +150,49 @@ def test_many_parameters_on_few_unscaled_rows():
 def test_labels_may_be_numpys_strings_of_any_length():
     model = LogisticRegression().fit(np.eye(2), np.array(["a", "bcd"], "T"))
     assert model.predict(np.eye(2)).tolist() == ["a", "bcd"]
+
+
+def correlated(n_rows, width, n_classes):
+    random, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    X = random.normal(size=(n_rows, 20)) / np.arange(1, 21) @ random.normal(size=(20, width))
+    return X + 0.1 * random.normal(size=X.shape) + 0.01 * y[:, None], y
+
+
+@pytest.mark.parametrize("flaw", ["none", "repeated rows", "a large column", "timestamps"])
+@pytest.mark.parametrize(("n_classes", "fit_intercept"), [(2, True), (3, True), (3, False)])
+def test_few_rows_of_correlated_features(flaw, n_classes, fit_intercept):
+    (X, y), weights = correlated(90, 700, n_classes), np.arange(90) % 4
+    X[:9] = X[10:19] if flaw == "repeated rows" else X[:9]
+    shift = 1.7e9 * (flaw == "timestamps") * fit_intercept
+    X[:, 0] *= 1e3 if flaw == "a large column" else 1
+    model = LogisticRegression(fit_intercept=fit_intercept, tol=1e-7, warm_start=True)
+    X = X + shift - shift
+    model.fit(X + shift, y, weights).set_params(C=2).fit(X + shift, y, weights)
+    model.intercept_ = model.intercept_ + shift * model.coef_.sum(axis=1)
+    assert_optimal(model, X, y, weights, 1e-2)
+    assert model.n_iter_[0] < 10
+
+
+def test_a_column_that_swamps_the_products_of_rows_hides_no_others():
+    X, y = correlated(90, 700, 2)
+    large, larger = (X * np.r_[unit, np.ones(699)] for unit in (1e3, 1e12))
+    found, wanted = (
+        LogisticRegression(max_iter=999).fit(A, y).predict_proba(A) for A in (larger, large)
+    )
+    assert_allclose(found, wanted, atol=1e-3)
+
+
+def test_paths_on_few_rows_are_those_of_single_fits():
+    (X, y), fold = correlated(120, 700, 3), (np.arange(90), np.arange(90, 120))
+    options = {"Cs": [0.1, 10], "cv": [fold], "tol": 1e-7, "use_legacy_attributes": False}
+    paths = LogisticRegressionCV(**options).fit(X, y).coefs_paths_
+    for C, found in zip([0.1, 10], paths[0, 0], strict=True):
+        model = LogisticRegression(C=C, tol=1e-7).fit(X[:90], y[:90])
+        assert_allclose(found, np.c_[model.coef_, model.intercept_], atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(800, 900), (1700, 1600)])
+def test_many_correlated_features_take_few_rounds(shape):
+    X, y = correlated(*shape, 2)
+    assert_optimal(model := LogisticRegression(tol=1e-6).fit(X, y), X, y, 1, 1e-2)
+    assert model.n_iter_[0] < 8

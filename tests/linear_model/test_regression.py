@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from fractions import Fraction
 
@@ -229,3 +230,73 @@ def test_dependencies_in_unlike_units_stay_apart(unit, seed):
     assert_allclose(model.predict(X), design @ exact, atol=1e-12)
     shortest = np.r_[exact[:4] - exact[:4].mean(), exact[[4, 4]] / 2, 0, exact[5] * np.r_[0.2, 0.4]]
     assert_allclose(model.coef_ * np.r_[[1] * 4, unit, unit, [1] * 3], shortest, atol=1e-12)
+
+
+def one_hot(n_rows=1500, n_levels=(40, 25, 3)):
+    random = np.random.default_rng(0)
+    X = np.hstack([np.eye(count)[random.integers(count, size=n_rows)] for count in n_levels])
+    return X, X @ random.normal(size=X.shape[1]) + random.normal(size=n_rows)
+
+
+@STORES
+@CENTRED
+def test_one_hot_columns_get_the_shortest_weights(store, fit_intercept):
+    (X, y), weights = one_hot(), np.arange(1500) % 3
+    X = np.c_[X, np.zeros(1500), 1e3 * X[:, 0]]
+    A, B = centred(X, y[:, None], weights, fit_intercept)
+    model = LinearRegression(fit_intercept=fit_intercept).fit(store(X), y, weights)
+    assert model.rank_ == 66 - fit_intercept
+    assert_allclose(model.coef_, np.linalg.lstsq(A, B, 1e-10)[0][:, 0], atol=1e-10)
+
+
+@STORES
+@pytest.mark.parametrize("gap", [1e-4, 1e-8, 1e-11])
+def test_a_column_that_is_nearly_a_sum_of_others_is_kept(store, gap):
+    (X, y), signal = one_hot(), np.random.default_rng(1).normal(size=1500)
+    X, y = np.c_[X, X[:, 0] + X[:, 50] + gap * signal], y + 10 * signal
+    model = LinearRegression().fit(store(X), y)
+    assert model.rank_ == 66 and model.score(X, y) > 0.98
+
+
+@EVERY_SHAPE
+def test_singular_values_are_saved_and_follow_each_fit(shape):
+    (X, Y, _), model = data(shape), LinearRegression()
+    assert not hasattr(model, "singular_")
+    saved = pickle.loads(pickle.dumps(model.fit(X, Y)))
+    assert_allclose(vars(saved)["singular_"], np.linalg.svdvals(X - X.mean(axis=0)), atol=1e-7)
+    for own in (model, saved):
+        before = own.singular_
+        assert_allclose(own.fit(2 * X, Y).singular_, 2 * before, atol=1e-7)
+
+
+@pytest.mark.parametrize("flaw", ["none", "repeated row", "timestamps"])
+def test_few_sparse_rows(flaw):
+    X, Y, _ = data("wide")
+    X[0] = X[int(flaw == "repeated row")]
+    X[:, 0] += 1.7e9 * (flaw == "timestamps")
+    model, dense = (LinearRegression().fit(store(X), Y) for store in (sp.csr_array, np.array))
+    assert_allclose(model.predict(X), dense.predict(X), atol=1e-4)
+
+
+@STORES
+@CENTRED
+def test_few_alphas_leave_rows_out_as_many_do(store, fit_intercept):
+    (X, Y, weights), alphas = data("wide"), np.logspace(-4, 3, 8)
+    few, many = (
+        RidgeCV(own, fit_intercept=fit_intercept, store_cv_results=True).fit(store(X), Y, weights)
+        for own in (alphas[::3], alphas)
+    )
+    assert_allclose(few.cv_results_, many.cv_results_[..., ::3], 1e-7)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_lasso_with_about_as_many_weights_as_rows(positive):
+    random = np.random.default_rng(0)
+    X, y = (
+        random.normal(size=(80, 400)) + random.normal(size=(80, 1)) * (not positive),
+        random.normal(size=80),
+    )
+    model = Lasso(1e-4, positive=positive, tol=1e-8).fit(X, y)
+    forces, is_used = (y - model.predict(X)) @ X / 80, model.coef_ != 0
+    assert_allclose(forces[is_used], 1e-4 * np.sign(model.coef_[is_used]), 1e-5)
+    assert (forces if positive else abs(forces)).max() < 1.0001e-4 and 70 < is_used.sum() < 80
