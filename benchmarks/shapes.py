@@ -15,6 +15,12 @@ def _unscaled(X):
     return X * np.logspace(-1, 3, X.shape[1]) + np.logspace(2, 0, X.shape[1])
 
 
+def _correlated(X):
+    """Return mixtures of 30 of the features, of falling sizes, with a little of each one's own."""
+    mixes = np.random.default_rng(0).normal(size=(30, X.shape[1])) / np.arange(1, 31)[:, None]
+    return X[:, :30] @ mixes + 0.2 * X
+
+
 def _one_hot(X):
     return sp.csr_array(OneHotEncoder().fit_transform((3 * np.exp(X)).round().clip(0, 30)))
 
@@ -33,6 +39,8 @@ def _words(X):
 SHAPES = {
     "300 x 1,500": (300, 1500, 3, _as_drawn),
     "900 x 600": (900, 600, 2, _as_drawn),
+    "200 x 2,500, correlated": (200, 2500, 2, _correlated),
+    "1,500 x 300, correlated": (1500, 300, 4, _correlated),
     "4,000 x 150": (4000, 150, 2, _as_drawn),
     "4,000 x 2": (4000, 2, 2, _as_drawn),
     "3,000 x 20, 60 classes": (3000, 20, 60, _as_drawn),
