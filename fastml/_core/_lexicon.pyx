@@ -169,3 +169,24 @@ def number_objects(values):
         else:
             out[k] = place_of(places, <object>item)
     return list(places), codes
+
+
+def mark_objects(values, marker, is_missing):
+    """Tell which of a vector of objects equal a `marker`, or if that is None, are missing."""
+    cdef const char* first = <const char*><size_t>values.__array_interface__["data"][0]
+    cdef Py_ssize_t k, stride = values.strides[0]
+    if values.dtype != object:
+        raise TypeError("The values must be objects.")
+    marks = np.zeros(len(values), np.uint8)
+    cdef unsigned char[::1] out = marks
+    for k in range(len(out)):
+        prefetch((<char**>(first + min(k + AHEAD, len(out) - 1) * stride))[0])
+        item = <object>(<PyObject**>(first + k * stride))[0]
+        if marker is not None:
+            is_equal = item == marker
+            out[k] = is_equal is True or (is_equal is not False and is_equal is np.True_)
+        elif type(item) is float:
+            out[k] = <double>item != <double>item
+        elif type(item) is not str and type(item) is not int:
+            out[k] = item is None or is_missing(item)
+    return marks.view(bool)

@@ -155,11 +155,18 @@ def _kind(value: Any) -> str:
     return "numbers" if isinstance(value, numbers.Number) else f"{type(value).__name__} objects"
 
 
+def _order_key(values: list[Any]) -> Any:
+    return None if len(set(map(type, values))) < 2 else lambda value: (_kind(value), value)
+
+
 def in_order(values: list[Any]) -> list[Any]:
     """Return values sorted, kind by kind."""
-    if len(set(map(type, values))) < 2:
-        return sorted(values)
-    return sorted(values, key=lambda value: (_kind(value), value))
+    return sorted(values, key=_order_key(values))
+
+
+def first_in_order(values: list[Any]) -> Any:
+    """Return the first of what `in_order` does."""
+    return min(values, key=_order_key(values))
 
 
 def recode(values: list[Any], codes: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -49,6 +49,14 @@ def value_type(column: Any) -> np.dtype:
     return np.dtype(float) if dtype.kind != "f" and column.null_count() else dtype
 
 
+def plain_numbers(column: Any) -> Any:
+    """Return a Series as a vector if that holds its numbers exactly, and any other as it is."""
+    if isinstance(column, np.ndarray):
+        return column
+    is_plain = column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count())
+    return array if is_plain and (array := column.to_numpy()).dtype.kind in "fiu" else column
+
+
 def as_times(column: Any) -> np.ndarray | None:
     """Return a column of times or durations as NumPy's, in UTC, or None for any other."""
     if isinstance(column, np.ndarray):

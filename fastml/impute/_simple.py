@@ -10,19 +10,18 @@ from scipy import sparse
 
 from .._columnwise import Columnwise, as_given
 from .._core.categories import is_missing
-from .._core.columns import as_table, column_title, input_names, split_columns, value_type
+from .._core.columns import as_table, input_names, split_columns, value_type
 from .._core.frames import is_frame
 from .._core.inputs import Matrix
 from .._core.memory import frozen
 from .._core.parameters import check_choice, check_flag, check_jobs, refuse
 from .._core.rows import Csr, as_dense, stored_values, to_scipy
-from .._core.schema import Schema
 from .._core.sharding.answering import row_wise
 from .._core.sparse import is_sparse
 from .._core.staging.shortcuts import shortcut_transform
 from .._linalg.rescaling import new_terms
 from .._linalg.turned import EQUAL
-from ._coded import Coded
+from ._kept import Kept
 from ._plans import kept_columns
 from ._typical import by_column, median, mode, of_function
 
@@ -35,9 +34,9 @@ def _plain_type(column: Any) -> np.dtype:
     return np.dtype(float) if dtype.kind == "O" and column.dtype.is_boolean() else dtype
 
 
-def _gaps_of(data: Matrix | list[Coded]) -> Any:
+def _gaps_of(data: Matrix | Kept) -> Any:
     if not isinstance(data, Matrix):
-        return np.transpose([column.gaps() for column in data])
+        return data.gaps
     if not isinstance(rows := data.rows, Csr):
         return np.isnan(as_dense(rows))
     gaps = to_scipy(rows._replace(data=np.isnan(rows.data))).copy()
@@ -140,12 +139,11 @@ class SimpleImputer(Columnwise):
         values = frozen(np.where(values == marker, np.nan, values))
         return matrix._replace(rows=rows._replace(data=values) if is_sparse(X) else values)
 
-    def _read_objects(self, X: Any, is_checked: bool) -> tuple[list[Coded], Schema]:
+    def _read_kept(self, X: Any, dtype: np.dtype, is_checked: bool) -> Kept:
         check_jobs(self.n_jobs)
-        (columns, schema), marker = split_columns(X), self.missing_values
         if is_checked:
-            self._check_columns(schema)
-        return [Coded.of(c, column_title(schema, j), marker) for j, c in enumerate(columns)], schema
+            self._check_columns(split_columns(X)[1])
+        return Kept.of(X, dtype, self.missing_values)
 
     def _constant(self, dtype: np.dtype) -> Any:
         if self.fill_value is None:
@@ -163,12 +161,11 @@ class SimpleImputer(Columnwise):
             check_flag(name, getattr(self, name))
         data: Any
         if (dtype := self._exact_type(X, False)) is not None:
-            data, schema = self._read_objects(X, False)
-            n_rows = len(data[0].codes)
-            n_gaps = np.array([np.count_nonzero(column.gaps()) for column in data])
-            found = np.empty(len(data), object if dtype.kind == "O" else float)
+            data = self._read_kept(X, dtype, False)
+            schema, n_rows, n_gaps = data.schema, len(data.values), data.n_gaps()
+            found = np.empty(schema.width, object if dtype.kind == "O" else float)
             if self.strategy != "constant":
-                found[:] = [column.commonest() for column in data]
+                found[:] = data.commonest(self.n_jobs)
         else:
             data = self._read_numbers(X, False)
             (totals, found, _), (n_rows, _) = self._survey(data, EQUAL).spread, data.rows.shape
@@ -183,16 +180,14 @@ class SimpleImputer(Columnwise):
             found[n_gaps == n_rows] = 0 if self.keep_empty_features else np.nan
         indicated = n_gaps.nonzero()[0] if self.add_indicator else None
         self._become_fitted(schema, statistics_=found, _indicated=indicated)
-        return data, dtype
+        return data
 
-    def _filled(self, X: Any, data: Matrix | list[Coded], dtype: Any) -> Any:
+    def _filled(self, X: Any, data: Matrix | Kept) -> Any:
         is_kept = kept_columns(self)
         if isinstance(data, Matrix):
             out = self._mapped(data, new_terms(data.schema.width, fill=self.statistics_))
         else:
-            out = np.empty((len(data[0].codes), len(data)), dtype, order="F")
-            for j, column in enumerate(data):
-                column.fill(self.statistics_[j] if is_kept[j] else 0, out[:, j])
+            out = data.filled(np.where(is_kept, self.statistics_, 0))
         if not is_kept.all():
             names = getattr(self, "feature_names_in_", np.arange(len(is_kept)))[~is_kept]
             warnings.warn(f"Skipping features without any observed values: {names}.", stacklevel=4)
@@ -208,14 +203,14 @@ class SimpleImputer(Columnwise):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit and transform, reading X once."""
-        return self._filled(X, *self._learn(X))
+        return self._filled(X, self._learn(X))
 
     def transform(self, X: Any) -> Any:
         """Return X without gaps."""
         self._check_fitted()
         if (dtype := self._exact_type(X, True)) is None:
-            return self._filled(X, self._read_numbers(X, True), None)
-        return self._filled(X, self._read_objects(X, True)[0], dtype)
+            return self._filled(X, self._read_numbers(X, True))
+        return self._filled(X, self._read_kept(X, dtype, True))
 
     @row_wise
     def inverse_transform(self, X: Any) -> np.ndarray:

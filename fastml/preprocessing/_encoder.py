@@ -8,13 +8,13 @@ from sklearn.base import TransformerMixin
 
 from .._core.blocks import map_blocks
 from .._core.categories import is_missing
-from .._core.columns import column_title, split_columns
+from .._core.columns import column_title, plain_numbers, split_columns
 from .._core.estimator import Estimator
 from .._core.parameters import check_jobs, refuse
 from .._core.schema import Schema
 from .._core.staging.shortcuts import shortcut_transform
 from ._levels import Column, Pooling
-from ._numbers import Numbers, plain_numbers
+from ._numbers import Numbers
 
 _SHOWN = 10
 _LONG_COLUMN = 50_000

@@ -14,14 +14,6 @@ _SAMPLE, _NEARLY_ALL = 4096, 0.9
 _LEAST_STRIDE = 16
 
 
-def plain_numbers(column: Any) -> Any:
-    """Return a Series as a vector if that holds its numbers exactly, and any other as it is."""
-    if isinstance(column, np.ndarray):
-        return column
-    is_plain = column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count())
-    return array if is_plain and (array := column.to_numpy()).dtype.kind in "fiu" else column
-
-
 def _canonical(values: np.ndarray) -> np.ndarray:
     """Return numbers that are equal, or both NaN, only if their bytes are."""
     if values.dtype.kind != "f":

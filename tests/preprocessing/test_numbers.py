@@ -125,3 +125,16 @@ def test_the_imputer_keeps_numbers_numbers():
 def test_a_row_may_lack_its_time():
     table = pd.DataFrame({"c": pd.to_datetime([0, 2, None], unit="s")})
     assert SimpleImputer().fit(table).transform(table[2:]).tolist() == [[1]]
+
+
+@pytest.mark.parametrize("store", [np.array, np.asfortranarray, pd.DataFrame])
+@pytest.mark.parametrize("strategy", ["most_frequent", "constant"])
+@pytest.mark.parametrize(("kind", "marker"), [(int, -1), (str, np.nan), (str, "?"), (object, -1)])
+def test_imputing_many_distinct_values_is_scikit_learns(store, strategy, kind, marker):
+    X = np.random.default_rng(0).integers(5000, size=(3000, 4)).astype(kind)
+    X = X if kind is int else X.astype(object)
+    X[::7, 1:] = marker
+    options = {"missing_values": marker, "strategy": strategy, "add_indicator": True}
+    wanted = impute.SimpleImputer(**options).fit_transform(X)
+    found = SimpleImputer(**options).fit(store(X)).transform(store(X))
+    assert found.dtype == wanted.dtype and found.tolist() == wanted.tolist()
