@@ -15,6 +15,8 @@ from .bins import EdgeFinder, bin_column, edge_table, sketch
 from .ranking import set_width, sparse_columns
 
 _BIN_COST, _EDGE_COST = 5, 15
+# A feature's line of the `edge_table`.
+_EDGE_BYTES = 8 * 256
 # Shorter columns are mostly Python, for which threads would only queue.
 _SHORTEST_SHARED = 5000
 # Rows that are binned together stay in the cache, unless they are very wide.
@@ -66,7 +68,9 @@ class Binning:
         self.features = np.flatnonzero(n_entries[0] >= min_entries).astype(np.int32)
         n_groups = -(-len(self.features) // LANES)
         self.group_starts = np.linspace(0, len(self.features), n_groups + 1).astype(np.int32)
-        require_memory(n_groups * LANES * self.n_rows, "The bins of X", "Use fewer columns.")
+        require_memory(
+            n_groups * LANES * (self.n_rows + _EDGE_BYTES), "The bins of X", "Use fewer columns."
+        )
         self.bins = np.zeros((n_groups, self.n_rows, LANES), np.uint8)
         groups = np.arange(n_groups).repeat(np.diff(self.group_starts))
         lanes = np.arange(len(groups)) - self.group_starts[groups]

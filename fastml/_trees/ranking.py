@@ -5,13 +5,14 @@ Rank 0 is a missing value. The others count from 1: distinct values, bins or cat
 
 from bisect import bisect_right
 from contextlib import closing, nullcontext
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.blocks import map_blocks, split
 from .._core.memory import Shelf, require_memory
-from .._core.rows import Csr, Rows, to_scipy
+from .._core.rows import Csr, Rows, take_columns, to_scipy
 from .._core.storage import is_mapped
 from ._columns import BINNED, COLUMN, EXACT, NOMINAL, rank_entries, rank_in_order
 from .bins import bin_column, find_edges
@@ -71,13 +72,13 @@ def set_width(columns: np.ndarray) -> int:
 class Ranking:
     """Ranked columns. `columns` holds addresses, which stay valid while this lives."""
 
-    def __init__(self, parts: list[Ranked] | Entries, n_rows: int) -> None:
+    def __init__(self, parts: list[Ranked] | Entries, n_rows: int, columns: Any = None) -> None:
         self._parts, self.n_rows = parts, n_rows
         self.is_sparse = isinstance(parts, Entries)
         if isinstance(parts, Entries):
             self._set_columns(self._describe_entries(parts))
         else:
-            self._set_columns(_describe(parts, n_rows))
+            self._set_columns(_describe(parts, n_rows) if columns is None else columns)
 
     def _describe_entries(self, entries: Entries) -> np.ndarray:
         ranks, columns = entries.ranks, np.zeros(len(entries.n_levels), COLUMN)
@@ -139,20 +140,27 @@ def _rank_type(n_levels: int) -> Any:
     return np.min_scalar_type(n_levels) if n_levels < 2**16 else np.int32
 
 
-def _rank_by_sorting(lines: np.ndarray) -> list[Ranked]:
+def _rank_by_sorting(lines: np.ndarray) -> tuple[list[Ranked], np.ndarray]:
+    """Return the ranks of some lines, which share arrays, and their records."""
     # NumPy sorts with vectors only where there is no NaN.
     keys = np.fmin(lines, np.inf) if np.isnan(lines).any() else lines
-    ranks, distinct = np.zeros(lines.shape, np.int32), np.empty_like(lines)
-    rank_in_order(lines, keys.argsort(), ranks, distinct, counts := np.empty(len(lines), np.int32))
-    return [
-        Ranked(own.astype(_rank_type(count), copy=False), values[:count].copy(), count, EXACT)
-        for own, values, count in zip(ranks, distinct, counts.tolist(), strict=True)
-    ]
+    ranks, values = np.zeros(lines.shape, np.int32), np.empty_like(lines)
+    rank_in_order(lines, keys.argsort(), ranks, values, counts := np.empty(len(lines), np.int32))
+    most = int(counts.max())
+    ranks, values = ranks.astype(_rank_type(most), copy=False), values[:, :most].copy()
+    records, numbers = np.zeros(len(lines), COLUMN), np.arange(len(lines))
+    records["ranks"] = _address(ranks) + ranks.strides[0] * numbers
+    records["values"] = _address(values) + values.strides[0] * numbers
+    records["n_levels"], records["n_stored"], records["scale"] = counts, lines.shape[1], EXACT
+    records["rank_bytes"], records["value_bytes"] = ranks.itemsize, values.itemsize
+    records["has_gaps"] = ranks.min(axis=1) == 0
+    parts = zip(ranks, values, counts.tolist(), strict=True)
+    return [Ranked(own, line[:count], count, EXACT) for own, line, count in parts], records
 
 
 def rank_values(column: np.ndarray) -> Ranked:
     """Return the exact ranks of a contiguous column."""
-    return _rank_by_counting(column) or _rank_by_sorting(column[None])[0]
+    return _rank_by_counting(column) or _rank_by_sorting(column[None])[0][0]
 
 
 def rank_codes(column: np.ndarray, n_categories: int) -> Ranked:
@@ -233,17 +241,17 @@ def rank(
         ranked = rank_values(column)
         return ranked._replace(values=shelf.put(j, ranked.values)) if shelf else ranked
 
-    def rank_block(block: slice) -> list[Ranked]:
-        numbers = range(block.start, block.stop)
-        if bins or shelf or n_rows >= _MANY_ROWS:
-            return [rank_column(j) for j in numbers]
+    def rank_some(numbers: list[int]) -> tuple[list[Ranked], np.ndarray]:
+        if bins or shelf or n_rows >= _MANY_ROWS or numbers[0] in categories:
+            return (parts := [rank_column(j) for j in numbers]), _describe(parts, n_rows)
         # Short columns take longer to hand to NumPy than to sort.
-        found = _rank_by_sorting(np.ascontiguousarray(rows[:, block].T))
-        return [
-            rank_column(j) if j in categories else own
-            for j, own in zip(numbers, found, strict=True)
-        ]
+        return _rank_by_sorting(np.ascontiguousarray(take_columns(rows, np.array(numbers)).T))
 
+    plain = [j for j in range(width) if j not in categories]
+    blocks = [plain[part] for part in split(len(plain), _RANK_COST * n_rows, at_most=256)]
+    blocks += [[j] for j in categories]
     with closing(shelf) if shelf else nullcontext():
-        blocks = map_blocks(rank_block, split(width, _RANK_COST * n_rows, at_most=256), n_jobs)
-    return Ranking([part for block in blocks for part in block], n_rows)
+        parts, records = zip(*map_blocks(rank_some, blocks, n_jobs), strict=True)
+    listed, places = list(chain(*parts)), np.argsort([*plain, *categories])
+    columns = np.concatenate(records, dtype=COLUMN)[places]
+    return Ranking([listed[k] for k in places.tolist()], n_rows, columns)
