@@ -30,7 +30,8 @@ from .._linear import LinearRegressor
 from ._inference import generalised_summary
 from ._least_squares import least_squares
 from ._likelihood import weights_of
-from ._smooth import Smooth, Solution
+from ._row_space import smooth_solver
+from ._smooth import Solution
 from ._summary import Summary
 from ._tweedie import Tweedie, TweedieLikelihood
 
@@ -154,7 +155,7 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
 
         start = self._warm_start(likelihood, kept, width, unit)
         solver = partial(
-            Smooth, likelihood, min(ridge, 1e200), start, float(self.tol), int(self.max_iter)
+            smooth_solver, likelihood, min(ridge, 1e200), start, float(self.tol), int(self.max_iter)
         )
         return solve_all([solver], describe, whole, 1, "Raise max_iter or alpha.")
 

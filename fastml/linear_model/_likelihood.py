@@ -207,8 +207,11 @@ class Likelihood:
         self.origin = origin
         # Only a turned block can take sparse rows less an origin.
         self._is_turned = bool(origin.any()) if is_sparse else n_classes > 2
-        self.cost = scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
+        self.cost = self._cost_of(rows)
         self._hold(rows, codes, weights)
+
+    def _cost_of(self, rows: Rows) -> float:
+        return scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
 
     def _hold(self, rows: Rows, codes: np.ndarray, weights: np.ndarray) -> None:
         self.rows, self.codes, self.weights = rows, frozen(codes), frozen(weights)
@@ -231,6 +234,17 @@ class Likelihood:
     def _of(self, rows: Rows, picks: np.ndarray, weights: np.ndarray) -> "Likelihood":
         (part := copy.copy(self))._hold(rows, self.codes[picks], weights)
         return part
+
+    def with_features(self, rows: np.ndarray) -> "Likelihood":
+        """Return the same loss on other dense features of the same rows, with an origin of 0."""
+        other, (k, size) = copy.copy(self), self.shape
+        other.shape, other.origin = (
+            (k, size - len(self.origin) + rows.shape[1]),
+            np.zeros(rows.shape[1]),
+        )
+        other.cost = other._cost_of(rows)
+        other._hold(rows, self.codes, self.weights)
+        return other
 
     def prior(self) -> np.ndarray:
         """Return the best parameters that have no weights."""

@@ -30,9 +30,9 @@ from .._linalg.scoring import LOG_SHARES, SHARES
 from .._linear import LinearClassifier
 from ._inference import logistic_summary
 from ._likelihood import Likelihood, weights_of
-from ._row_space import Shortening, has_row_space
+from ._row_space import smooth_solver
 from ._sharded import ShardedLikelihood
-from ._smooth import Smooth, Solution
+from ._smooth import Solution
 from ._sparsifying import Sparsifying
 from ._summary import Summary
 
@@ -42,9 +42,7 @@ _MOST_SHARDED_WEIGHTS = 2500
 
 def solver_of(likelihood: Likelihood, l1: float, *terms: Any) -> Any:
     """Return a solver, given the L1 and L2 weights, a start, `tol` and `max_iter`."""
-    if l1:
-        return Sparsifying(likelihood, l1, *terms)
-    return (Shortening if has_row_space(likelihood) else Smooth)(likelihood, *terms)
+    return Sparsifying(likelihood, l1, *terms) if l1 else smooth_solver(likelihood, *terms)
 
 
 class LogisticRegression(CallbackSupportMixin, LinearClassifier):

@@ -22,7 +22,8 @@ from .._linalg.scoring import BEST, LOG_SHARES, SHARES, score
 from ._likelihood import weights_of
 from ._ordered import OrderedLikelihood
 from ._ranks import cumulative
-from ._smooth import Smooth, Solution
+from ._row_space import smooth_solver
+from ._smooth import Solution
 
 
 def _declared_order(y: Any) -> list[Any] | None:
@@ -139,7 +140,7 @@ class OrdinalLogisticRegression(CallbackSupportMixin, Classifier, Estimator):
 
         with serial_blas():
             whole = Progress.of_fit(self, None, X, y, sample_weight)
-            solver = partial(Smooth, likelihood, ridge, None, *limits)
+            solver = partial(smooth_solver, likelihood, ridge, None, *limits)
             attributes = solve_all([solver], describe, whole, 1, "Raise max_iter, or lower C.")
         return self._become_fitted(schema, **attributes)
 

@@ -1,4 +1,4 @@
-"""Logistic regression with more features than rows, as a problem with a feature for each row.
+"""A `Likelihood` with more features than rows, as a problem with a feature for each row.
 
 Under an L2 penalty the weights lie in the span of the rows. If X X' = L L', the rows of L have the
 same lengths and angles as those of X, and weights u for them stand for X' inv(L') u.
@@ -53,25 +53,22 @@ class RowSpace(NamedTuple):
         if not (factor[1].diagonal().min() > _CLEAR or lost < _HARMLESS * ridge):
             return None
         rows = frozen(np.ascontiguousarray(np.tril(factor[1].T) / factor[0][:, None]))
-        terms = whole.n_classes, whole.has_intercept, whole.n_jobs, np.zeros(n_rows)
-        return RowSpace(whole, matrix, Likelihood(rows, whole.codes, whole.weights, *terms))
+        return RowSpace(whole, matrix, whole.with_features(rows))
 
     def shortened(self, parameters: np.ndarray) -> np.ndarray:
         """Return parameters of `short` that give the same scores."""
-        whole, weights = self.whole, parameters[:, :-1].copy()
-        scores = linear_scores(whole.rows, weights, np.zeros(len(weights)), 1, whole.origin)
-        return np.c_[
-            solve_triangular(self.short.rows, scores, lower=True).T, parameters[:, -1]
-        ].copy()
+        whole, (weights, others) = self.whole, np.hsplit(parameters, [len(self.whole.origin)])
+        scores = linear_scores(whole.rows, weights.copy(), np.zeros(len(weights)), 1, whole.origin)
+        return np.hstack([solve_triangular(self.short.rows, scores, lower=True).T, others]).copy()
 
     def widened(self, found: Solution) -> Solution:
         """Return a solution of `short` as one of `whole`."""
-        weights, offsets = found.parameters[:, :-1], found.parameters[:, -1]
+        weights, others = np.hsplit(found.parameters, [len(self.short.origin)])
         factors = solve_triangular(self.short.rows, weights.T, "T", lower=True)
-        return found._replace(parameters=np.c_[self.matrix.mixed(factors.T.copy()), offsets])
+        return found._replace(parameters=np.hstack([self.matrix.mixed(factors.T.copy()), others]))
 
 
-class Shortening:
+class _Shortening:
     """`Smooth`, which moves to the row space if its remaining rounds would cost more."""
 
     def __init__(
@@ -97,3 +94,8 @@ class Shortening:
         """Return the parameters as they stand."""
         found = self._solver.solution()
         return self._space.widened(found) if self._space else found
+
+
+def smooth_solver(likelihood: Likelihood, *terms: Any) -> Any:
+    """Return the quickest solver, given what `Smooth` takes."""
+    return (_Shortening if has_row_space(likelihood) else Smooth)(likelihood, *terms)

@@ -54,9 +54,9 @@ _WORTH_CACHING = 1.5
 _MANY_PROBLEMS = 6
 # From ten classes on, each class meets so many others that its kernel values are worth keeping.
 _MANY_PAIRS = 45
-# Many sparse rows end as support vectors, and laying a few out costs as much as their values.
-# Up to so many nanoseconds, all values are worked out at once.
-_FEW_SPARSE_VALUES = 5e7
+# Many wide or sparse rows end as support vectors, and laying a few out costs as much as their
+# values. So all are worked out at once, between these nanoseconds for one value and for all.
+_COSTLY, _ALL_AT_ONCE = 3, 3e7
 
 
 class Problem(NamedTuple):
@@ -172,7 +172,8 @@ class KernelMachine(CallbackSupportMixin, Estimator):
             return False
         if is_small:
             return n_problems >= _MANY_PAIRS
-        return isinstance(source.rows, Csr) and n_values * source.cost <= _FEW_SPARSE_VALUES
+        is_costly = isinstance(source.rows, Csr) or source.cost > _COSTLY
+        return is_costly and n_values * source.cost <= _ALL_AT_ONCE
 
     def _fit(
         self,

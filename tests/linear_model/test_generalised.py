@@ -265,3 +265,17 @@ def test_exponentials_overflow_and_underflow_as_numpys(dtype, count):
         expected = np.exp(values)
     found = Tweedie(1, True).means(values, 2)
     assert_allclose(found, expected, 4 * np.finfo(dtype).eps, np.finfo(dtype).tiny)
+
+
+def test_few_rows_of_correlated_features_meet_the_optimality_conditions():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(80, 9)) @ random.normal(size=(9, 700)) + random.normal(size=(80, 700))
+    y = random.poisson(np.exp(X[:, 0] / 5))
+    model = PoissonRegressor(alpha=0.1, tol=1e-7).fit(X, y)
+    assert_allclose((y - model.predict(X)) @ X / 80, 0.1 * model.coef_, atol=1e-6)
+    ranks = y.clip(0, 2)
+    wide, short = (
+        OrdinalLogisticRegression(tol=1e-7).fit(A, ranks).predict_proba(A)
+        for A in (X, np.linalg.qr(X.T, "r").T)
+    )
+    assert_allclose(wide, short, atol=1e-5)
