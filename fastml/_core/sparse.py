@@ -10,7 +10,6 @@ from .blocks import map_rows
 from .jit import kernel
 from .rows import Csr, make_csr, to_scipy
 
-_TIDY, _UNTIDY, _BROKEN = range(3)
 # Counting ranks is quadratic in a row's length, but beats a comparison sort up to here.
 _LONGEST_RANKED_ROW = 1024
 
@@ -22,26 +21,8 @@ def is_sparse(data: Any) -> bool:
 
 
 @kernel
-def _inspect(rows: Csr, first: int, last: int) -> int:
-    """Return the worst state of rows `first:last`."""
-    untidy = broken = 0
-    for i in range(first, last):
-        start, stop = rows.indptr[i], rows.indptr[i + 1]
-        if not 0 <= start <= stop <= len(rows.indices):
-            return _BROKEN
-        for at in range(start, stop, 16):
-            columns = simd.load_within(rows.indices, at, 16)
-            outside = (columns < 0) | (columns > rows.shape[1] - 1)
-            broken |= simd.bits(outside) & simd.low_bits(stop - at)
-            if at + 1 < stop:
-                falls = simd.load_within(rows.indices, at + 1, 16) <= columns
-                untidy |= simd.bits(falls) & simd.low_bits(stop - at - 1)
-    return _BROKEN if broken else _UNTIDY if untidy else _TIDY
-
-
-@kernel
 def _is_in_range(rows: Csr) -> bool:
-    """Tell by whole arrays, which is quicker than `_inspect`, that no row is broken."""
+    """Tell whether every bound of a row, and every column, lies within its array."""
     bounds, n_rows = rows.indptr, rows.shape[0]
     if len(bounds) != n_rows + 1 or len(rows.indices) != len(rows.data):
         return False
@@ -49,11 +30,24 @@ def _is_in_range(rows: Csr) -> bool:
     signs = bounds[0] | len(rows.indices) - bounds[n_rows]
     for i in range(n_rows):
         signs |= bounds[i + 1] | bounds[i + 1] - bounds[i]
-    outside = 0
-    for at in range(0, len(rows.indices), 32):
-        columns = simd.load_within(rows.indices, at, 32)
+    outside, indices = 0, rows.indices[bounds[0] : bounds[n_rows]]
+    for at in range(0, len(indices), 32):
+        columns = simd.load_within(indices, at, 32)
         outside |= simd.bits((columns < 0) | (columns > rows.shape[1] - 1))
     return signs >= 0 and outside == 0
+
+
+@kernel
+def _are_rising(rows: Csr, first: int, last: int) -> bool:
+    """Tell whether each of rows `first:last` has its columns in order, and none twice."""
+    falls = 0
+    for i in range(first, last):
+        stop = rows.indptr[i + 1] - 1
+        for at in range(rows.indptr[i], stop, 16):
+            columns = simd.load_within(rows.indices, at, 16)
+            is_out_of_order = simd.load_within(rows.indices, at + 1, 16) <= columns
+            falls |= simd.bits(is_out_of_order) & simd.low_bits(stop - at)
+    return falls == 0
 
 
 @kernel
@@ -77,16 +71,18 @@ def _sort_rows(rows: Csr, first: int, last: int, data: np.ndarray, indices: np.n
     return True
 
 
-def _is_tidy(rows: Csr, argument: str, n_jobs: int | None) -> bool:
-    n_rows, state = rows.shape[0], _BROKEN
-    if len(rows.indptr) == n_rows + 1 and len(rows.data) == len(rows.indices):
-        cost = 3 + 0.2 * len(rows.data) / n_rows
-        state = max(
-            map_rows(lambda part: _inspect(rows, part.start, part.stop), n_rows, cost, n_jobs)
-        )
-    if state == _BROKEN:
+def _checked(rows: Csr, argument: str) -> Csr:
+    if not _is_in_range(rows):
         raise ValueError(f"{argument} is a broken sparse matrix: an index is out of range.")
-    return state == _TIDY
+    return rows
+
+
+def _is_tidy(rows: Csr, n_jobs: int | None) -> bool:
+    n_rows = rows.shape[0]
+    cost = 2 + 0.15 * len(rows.data) / n_rows
+    return all(
+        map_rows(lambda part: _are_rising(rows, part.start, part.stop), n_rows, cost, n_jobs)
+    )
 
 
 def _as_given(matrix: Any, dtype: type) -> Csr:
@@ -103,12 +99,9 @@ def read_sparse(
     """Return the rows of a sparse matrix, sharing its memory unless it `tidies` them."""
     if matrix.format == "csc":
         # SciPy's conversion trusts the indices.
-        _is_tidy(_as_given(matrix.T, dtype), argument, n_jobs)
-    matrix = matrix.tocsr()
-    rows = _as_given(matrix, dtype)
-    if (not tidies and _is_in_range(rows)) or _is_tidy(rows, argument, n_jobs) or not tidies:
-        return rows
-    return in_column_order(rows, n_jobs)
+        _checked(_as_given(matrix.T, dtype), argument)
+    rows = _checked(_as_given(matrix.tocsr(), dtype), argument)
+    return in_column_order(rows, n_jobs) if tidies and not _is_tidy(rows, n_jobs) else rows
 
 
 def in_column_order(rows: Csr, n_jobs: int | None) -> Csr:
