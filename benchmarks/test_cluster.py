@@ -43,13 +43,13 @@ def _inertia(X, centres):
     return np.sum(lengths**2)
 
 
-def _by_faiss(X, k, start, setting):
+def by_faiss(X, k, start, setting, n_steps=ITERATIONS):
     import faiss
 
     kind = faiss.SuperKmeans if setting == "super" else faiss.Kmeans
     # faiss would otherwise train on a sample.
     model = kind(
-        X.shape[1], k, niter=ITERATIONS, max_points_per_centroid=len(X), min_points_per_centroid=1
+        X.shape[1], k, niter=n_steps, max_points_per_centroid=len(X), min_points_per_centroid=1
     )
     if setting == "plusplus":
         model.cp.init_method = faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS
@@ -74,7 +74,7 @@ def test_kmeans_fit(race, library, family, seeding, setting, data, n, d, k, dtyp
 
     def fit():
         if library == "faiss":
-            return _by_faiss(X, k, start, setting)
+            return by_faiss(X, k, start, setting)
         options = {"init": start, "tol": 0} if is_given else {"random_state": 0}
         model = family("cluster").KMeans(k, max_iter=ITERATIONS, algorithm=setting, **options)
         return model.fit(X).cluster_centers_

@@ -109,6 +109,8 @@ LOGISTIC = [
     (500_000, 50, "float32"),
     (100_000, 200, "float64"),
     (2000, 20, "float64"),
+    (300, 20_000, "float64"),
+    (5000, 2048, "float32"),
     ("adult", None, "float64"),
     ("adult unscaled", None, "float64"),
     ("spambase", None, "float64"),

@@ -15,6 +15,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from .shapes import SHAPES, shaped
+from .test_cluster import by_faiss
+from .test_tree import booster
 
 WIDTH = 17
 FEW, SOME, MANY = 100, 10_000, 1_000_000
@@ -236,6 +238,31 @@ def test_shapes(benchmark, library, family, name, shape):
     taken = times(model, counted(X, name), values if is_regressor(model) else labels, ANSWERS)
     found = [(f"{own}.{method}, {shape}", shape, seconds) for method, seconds in taken]
     record(benchmark, library, "Sweep of shapes", found)
+
+
+def specialist_times(library, own, X, labels, values):
+    """Yield the name and the seconds of each method, in a library that has only some models."""
+    if library == "faiss" and own == "KMeans":
+        fit = functools.partial(by_faiss, X, 6, None, "lloyd", _STEPS["max_iter"])
+        yield "fit", seconds(fit, False)
+    if library in ("lightgbm", "xgboost") and own.startswith("Hist"):
+        role = own.removeprefix("HistGradientBoosting")
+        model = booster(library, role).set_params(n_estimators=10)
+        yield from times(model, X, labels if role == "Classifier" else values, (*ANSWERS, "score"))
+
+
+@pytest.mark.parametrize(
+    "own", ["KMeans", "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"]
+)
+def test_specialists(benchmark, library, own):
+    found = [
+        (f"{own}.{method}, {n_rows:,} rows", n_rows, taken)
+        for n_rows in (FEW, SOME, MANY)
+        for method, taken in specialist_times(library, own, *data(n_rows))
+    ]
+    if not found:
+        pytest.skip("not a contender")
+    record(benchmark, library, "Sweep", found)
 
 
 @pytest.mark.parametrize("n_rows", [SOME, 10 * SOME])

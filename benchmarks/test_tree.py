@@ -92,25 +92,25 @@ def test_forest_predict(race, only, library, family, data):
     _race_predict(race, "Random forest: predict", task, predict)
 
 
-def _booster(library, task):
+def booster(library, role):
     """Return 100 rounds of trees with 31 leaves, at a rate of 0.1."""
     if library == "lightgbm":
-        return getattr(importlib.import_module(library), f"LGBM{task.role}")(verbose=-1, n_jobs=2)
+        return getattr(importlib.import_module(library), f"LGBM{role}")(verbose=-1, n_jobs=2)
     if library == "xgboost":
-        kind = getattr(importlib.import_module(library), f"XGB{task.role}")
+        kind = getattr(importlib.import_module(library), f"XGB{role}")
         shape = {"max_depth": 0, "max_leaves": 31, "grow_policy": "lossguide"}
         return kind(n_estimators=100, learning_rate=0.1, enable_categorical=True, **shape)
     module = importlib.import_module(
         "fastml.ensemble" if library == "fastml" else "sklearn.ensemble"
     )
-    return getattr(module, f"HistGradientBoosting{task.role}")(early_stopping=False)
+    return getattr(module, f"HistGradientBoosting{role}")(early_stopping=False)
 
 
 @pytest.mark.parametrize("data", ARRAYS + TABLES, ids=str)
 def test_boosting_fit(race, only, library, data):
     only("scikit-learn", "lightgbm", "xgboost")
     task = labelled(*data)
-    _race_fit(race, "Histogram boosting: fit", task, _booster(library, task))
+    _race_fit(race, "Histogram boosting: fit", task, booster(library, task.role))
 
 
 @pytest.mark.parametrize("data", ARRAYS + TABLES, ids=str)
@@ -119,7 +119,7 @@ def test_boosting_predict(race, only, library, data):
     converters = ["intelex", "onnxruntime"] * (data not in TABLES)
     only("scikit-learn", "lightgbm", "xgboost", *converters)
     task = labelled(*data)
-    model = _booster("lightgbm" if library in converters else library, task).fit(task.X, task.y)
+    model = booster("lightgbm" if library in converters else library, task.role).fit(task.X, task.y)
     predict = model.predict
     if library == "intelex":
         predict = importlib.import_module("daal4py").mb.convert_model(model).predict
