@@ -183,12 +183,25 @@ def columns_of(rows: Rows, features: np.ndarray, picks: np.ndarray | None = None
     return from_scipy(turned)
 
 
+class _Model(NamedTuple):
+    """`total` is the sum of the bends if there is an intercept, or else 0.
+
+    A column's centre is its mean if it stores all `n_bent` rows that have a bend, or else 0.
+    """
+
+    bends: np.ndarray
+    means: np.ndarray
+    centres: np.ndarray
+    squares: np.ndarray
+    total: float
+    n_bent: int
+
+
 @kernel
-def _describe_columns(
-    columns: Rows, bends: np.ndarray, total: float, means: np.ndarray, squares: np.ndarray
-) -> None:
-    for j in range(len(means)):
-        (start, stop), mean, square, stored = entry_range(columns, j), 0.0, 0.0, 0.0
+def _describe_columns(columns: Rows, model: _Model) -> None:
+    bends, total = model.bends, model.total
+    for j in range(len(model.means)):
+        (start, stop), mean, square, stored, count = entry_range(columns, j), 0.0, 0.0, 0.0, 0
         for position in range(start, stop if total else start):
             i, value = entry(columns, j, position)
             mean += value * bends[i]
@@ -196,18 +209,10 @@ def _describe_columns(
         for position in range(start, stop):
             i, value = entry(columns, j, position)
             square, stored = square + (value - mean) ** 2 * bends[i], stored + bends[i]
-        is_full = stop - start == len(bends)
-        means[j] = mean
-        squares[j] = square + (0 if is_full else simd.maximum(total - stored, 0.0)) * mean**2
-
-
-class _Model(NamedTuple):
-    """`total` is the sum of the bends if there is an intercept, or else 0."""
-
-    bends: np.ndarray
-    means: np.ndarray
-    squares: np.ndarray
-    total: float
+            count += bends[i] > 0
+        is_full = count == model.n_bent
+        model.means[j], model.centres[j] = mean, mean * is_full
+        model.squares[j] = square + (0 if is_full else simd.maximum(total - stored, 0.0)) * mean**2
 
 
 @kernel
@@ -216,26 +221,28 @@ def _sweep_columns(
     weights: np.ndarray,
 ) -> float:  # fmt: skip
     """Sweep over all weights, and then over those in use. Return the first sweep's gain."""
-    # The intercept follows each move. What that does to the pulls is put off to the end.
+    # The intercept follows each move. What that does to the pulls is put off to the end, but for
+    # full columns, which are centred value by value: a large mean would cost them all their digits.
     gain = lift = 0.0
     for sweep in range(n_sweeps):
         for j in range(len(weights)):
             if sweep and weights[j] == 0:
                 continue
-            force, (start, stop) = lift * model.total * model.means[j], entry_range(columns, j)
+            centre, (start, stop) = model.centres[j], entry_range(columns, j)
+            force = lift * model.total * (model.means[j] - centre)
             for position in range(start, stop):
                 i, value = entry(columns, j, position)
-                force += value * pulls[i]
+                force += (value - centre) * pulls[i]
             move = _best_move(penalty, j, weights[j], force, model.squares[j])
             if move == 0:
                 continue
             gain += 0 if sweep else move * move * (model.squares[j] + penalty.l2[j]) / 2
             if (weights[j] + _OVERSHOOT * move) * weights[j] > 0:
                 move *= _OVERSHOOT
-            weights[j], lift = weights[j] + move, lift + move * model.means[j]
+            weights[j], lift = weights[j] + move, lift + move * (model.means[j] - centre)
             for position in range(start, stop):
                 i, value = entry(columns, j, position)
-                pulls[i] -= move * value * model.bends[i]
+                pulls[i] -= move * (value - centre) * model.bends[i]
     for i in range(len(pulls) if lift else 0):
         pulls[i] += lift * model.bends[i]
     return gain
@@ -250,10 +257,11 @@ def minimise_on_columns(
     Forces are the columns times `pulls`. If `is_centred` there is a free intercept, whose move
     is returned.
     """
-    total, (means, squares) = float(bends.sum()) * is_centred, np.empty((2, len(weights)))
-    _describe_columns(columns, bends := frozen(bends), total, means, squares)
+    total, (means, centres, squares) = float(bends.sum()) * is_centred, np.empty((3, len(weights)))
+    model = _Model(frozen(bends), means, centres, squares, total, int(np.count_nonzero(bends)))
+    _describe_columns(columns, model)
     lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
-    model, pulls = _Model(bends, means, squares, total), pulls - lift * bends
+    pulls = pulls - lift * bends
     for _ in range(_MOST_ROUNDS):
         checkpoint()
         gain = _sweep_columns(columns, model, penalty, _SWEEPS, pulls, weights)

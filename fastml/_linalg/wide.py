@@ -15,8 +15,10 @@ from .factor import Data
 from .products import NoOrigin, add_row, combine_rows, linear_scores
 from .proximal import columns_of
 from .spread import spread
+from .survey import survey
 
 _BLOCK_COLUMNS = 1024
+_CANCELLED = 1e-6
 
 
 @kernel
@@ -128,6 +130,9 @@ class Columns(NamedTuple):
         mean, squares = (np.hstack([own[k][0] for own in found]) for k in (1, 2))
         total, width = found[0].totals[0, 0], rows.shape[1]
         data.check(found[0].sizes())
+        if isinstance(rows, Csr) and (squares < _CANCELLED * total * mean**2)[:width].any():
+            # `spread` sums sparse values about 0, so a large mean leaves it no digits.
+            squares[:width] = survey(rows, data.weights, data.n_jobs).spread.squares
         if not data.is_centred:
             mean, squares = 0 * mean, squares + total * mean**2
         roots = np.sqrt(data.weights) if len(data.weights) else np.ones(rows.shape[0])

@@ -192,6 +192,10 @@ class Screened(_Solver):
         urges[weights != 0], n_used = np.inf, int(np.count_nonzero(weights))
         size = min(n_used + max(n_used, _FIRST_SET), len(live))
         is_rough = len(live) - n_used > _UNSETTLED * n_used + 2 and self._n_iter < 20
+        before = self._weights[live]
         self._solve(np.sort(live[urges.argpartition(-size)[-size:]]), forces, bool(is_rough))
         self._n_iter += 1
-        return False
+        # Beside a sparse column's large mean, the forces have too few digits to close the gap.
+        moved = np.square(self._weights[live] - before) @ self._columns.squares[live]
+        self._has_converged = size == len(live) and not is_rough and moved <= 1e-9 * self._allowed
+        return self._has_converged

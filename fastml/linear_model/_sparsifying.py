@@ -16,7 +16,11 @@ from ._likelihood import Likelihood
 from ._sharded import ShardedLikelihood
 from ._smooth import MOST_IN_HESSIAN, Solution
 
-_LENGTHS = 0.5 ** np.arange(40)
+# Rows that are badly missed have no curvature, so a weight keeps this share of the most it has had.
+# Even so, a step can be far too long.
+_LEAST_CURVATURE, _LENGTHS = 1e-13, 0.5 ** np.arange(80)
+# The most that a first try moves a score.
+_FARTHEST = 100
 _CYCLES, _FIRST_SET = 10, 200
 
 
@@ -31,20 +35,22 @@ class Sparsifying:
         self._parameters = likelihood.prior() if start is None else start
         is_weight = np.append(np.ones(likelihood.shape[1] - 1), 0)
         self._penalty = Penalty(l1 * is_weight, l2 * is_weight, False)
-        self._n_iter, self._has_converged = 0, False
+        self._n_iter, self._has_converged, self._peaks = 0, False, np.zeros(1)
         self._loss, self._forces = likelihood.evaluate(self._parameters)
 
     def _step_together(self, enough: float) -> float:
         likelihood, old = self._likelihood, self._parameters
         penalty = self._penalty.of(np.arange(old.size) % old.shape[1])
         new, matrix = old.flatten(), likelihood.curvature(old)
+        self._peaks = np.maximum(self._peaks, matrix.diagonal())
+        matrix.flat[:: len(matrix) + 1] += _LEAST_CURVATURE * self._peaks
         minimise_on_matrix(matrix, self._forces.flatten(), new, penalty, 1e-2 * enough)
         step, before = new.reshape(old.shape) - old, self._loss + self._penalty.value(old)
         slope = np.vdot(step, self._forces) + self._penalty.value(old) - penalty.value(new)
         if slope <= enough:
             self._parameters = old + step
             return 0.0
-        for length in _LENGTHS:
+        for length in _LENGTHS[_LENGTHS * slope > 1e-3 * enough]:
             loss, forces = likelihood.evaluate(trial := old + length * step)
             if loss + self._penalty.value(trial) < before - 1e-4 * length * slope:
                 self._parameters, self._loss, self._forces = trial, loss, forces
@@ -70,13 +76,15 @@ class Sparsifying:
         step = own - old[live]
         moves = lift + combine_rows(columns, step, 0 * signs, likelihood.n_jobs)
         before = weights @ np.logaddexp(0, -margins) + penalty.value(old[live])
-        for length in _LENGTHS[:20]:
+        reach = _FARTHEST / np.abs(moves[weights > 0]).max(initial=_FARTHEST)
+        for length in reach * _LENGTHS[:20]:
             after = weights @ np.logaddexp(0, -margins - length * signs * moves)
             if (gain := before - after - penalty.value(old[live] + length * step)) > 0:
                 old[live] += length * step
                 old[-1] += length * (lift + step @ likelihood.origin[live])
                 scores[k] += length * moves
-                return gain
+                # A step that was cut short says nothing of what is left to gain.
+                return gain / length
         return 0.0
 
     def _cycle(self, enough: float) -> float:

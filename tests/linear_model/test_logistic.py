@@ -196,3 +196,24 @@ def test_many_correlated_features_take_few_rounds(shape):
     X, y = correlated(*shape, 2)
     assert_optimal(model := LogisticRegression(tol=1e-6).fit(X, y), X, y, 1, 1e-2)
     assert model.n_iter_[0] < 8
+
+
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+def test_a_timestamp_among_many_columns_under_an_l1_penalty(store):
+    X, y, _ = data(200, 900, 2)
+    X[:, 0], shift = y + np.random.default_rng(1).normal(size=200), 1.7e9 * (np.arange(900) == 0)
+    found, wanted = (
+        LogisticRegression(l1_ratio=1).fit(store(A), y).predict_proba(A) for A in (X + shift, X)
+    )
+    assert_allclose(found, wanted, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("seed", "store"), [(0, np.array), (12, np.array), (13, np.array), (4, sp.csr_array)]
+)
+def test_an_l1_fit_goes_on_where_heavy_rows_have_lost_their_curvature(seed, store):
+    random = np.random.default_rng(seed)
+    X = np.hstack([np.eye(k)[(random.random(400) ** 2 * k).astype(int)] for k in (60, 40, 30)])
+    y = np.digitize(X @ random.normal(size=130) + random.normal(size=400), [-1, 1])
+    weights = 10 ** random.uniform(-5, 5, 400)
+    assert_optimal(LogisticRegression(l1_ratio=1).fit(store(X), y, weights), X, y, weights, 0.3)

@@ -300,3 +300,16 @@ def test_a_lasso_with_about_as_many_weights_as_rows(positive):
     forces, is_used = (y - model.predict(X)) @ X / 80, model.coef_ != 0
     assert_allclose(forces[is_used], 1e-4 * np.sign(model.coef_[is_used]), 1e-5)
     assert (forces if positive else abs(forces)).max() < 1.0001e-4 and 70 < is_used.sum() < 80
+
+
+@pytest.mark.parametrize("model", [Lasso(1e-3), ElasticNet(1e-2)], ids=["lasso", "net"])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_timestamp_beside_sparse_columns(model, is_weighted):
+    (X, y), seconds = one_hot(300, (200, 100)), np.random.default_rng(1).normal(size=300)
+    y, weights = y + seconds, np.arange(300) % 3 if is_weighted else np.ones(300)
+    late = sp.csr_array(np.c_[X, (1.7e9 + seconds) * (weights > 0)])
+    wanted = (
+        model.set_params(tol=1e-6).fit(np.c_[X, seconds], y, weights).predict(np.c_[X, seconds])
+    )
+    found = model.set_params(tol=1e-4).fit(late, y, weights).predict(late)
+    assert_allclose(found[weights > 0], wanted[weights > 0], atol=2e-3)
