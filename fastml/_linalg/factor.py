@@ -207,16 +207,16 @@ def _noises(scatter: Scatter, squares: np.ndarray, rounding: float, least: float
 
 def truncated(scatter: Scatter, root: np.ndarray, reduced: np.ndarray, rounding: float) -> Factor:
     """Return a factor without the directions in which the data's own rounding is all there is."""
-    is_live = scatter.matrix.diagonal()[: root.shape[1]] > 0
-    noises = _noises(scatter, np.einsum("ij,ij->j", root, root), rounding, 2e-15)
-    noises = np.where(is_live, noises, np.inf)
-    left, values, right = svd(root / noises)
+    live = np.flatnonzero(scatter.matrix.diagonal()[: (width := root.shape[1])] > 0)
+    noises = _noises(scatter, np.einsum("ij,ij->j", root, root), rounding, 2e-15)[live]
+    left, values, right = svd(root[:, live] / noises)
     rank = np.count_nonzero(values > 1)
-    inverse = right[:rank].T / values[:rank] / noises[:, None]
-    inverse = without_dependencies(inverse, right[rank:], np.where(is_live, noises, 1))
+    root, reduced = left[:, :rank].T @ root[:, live], left[:, :rank].T @ reduced
     error = 2e-16 * values[0] / values[rank - 1] if rank else 0.0
-    root, reduced = left[:, :rank].T @ root * is_live, left[:, :rank].T @ reduced
-    return Factor(scatter, root, inverse * is_live[:, None], reduced, error)
+    inverse = right[:rank].T / values[:rank] / noises[:, None]
+    inverse = without_dependencies(root, inverse, right[rank:], noises, error)
+    root, inverse = _spread_out(root.T, live, width).T, _spread_out(inverse, live, width)
+    return Factor(scatter, root, inverse, reduced, error)
 
 
 def _squares_along(data: Data, origin: np.ndarray, lines: np.ndarray) -> np.ndarray:
@@ -257,9 +257,8 @@ def _by_pivoting(data: Data, scatter: Scatter, allowed: float) -> Factor | None:
     root = _spread_out(upper.T, pivots - 1, width).T * sizes * is_live
     inverse = _spread_out(undone / sizes[kept, None], kept, width)
     reduced = inverse.T @ scatter.matrix[:width, width:]
-    return Factor(
-        scatter, root, without_dependencies(inverse, lines * noises, noises), reduced, error
-    )
+    inverse = without_dependencies(root, inverse, lines * noises, noises, error)
+    return Factor(scatter, root, inverse, reduced, error)
 
 
 def factorise(data: Data, scatter: Scatter, ridge: float, allowed: float = np.inf) -> Factor:

@@ -44,7 +44,7 @@ _MOST_PRODUCTS = 1500
 # Rows that store under one value in so many are multiplied entry by entry.
 _SPARSE_SHARE = 5
 # Factorising the moments of sparse rows may cost this many products for each stored value.
-_MOST_FACTORISING, _WIDEST_SPARSE = 5000, 2000
+_MOST_FACTORISING, _WIDEST_SPARSE = 1000, 2000
 
 
 def is_narrow(rows: Rows) -> bool:

@@ -7,11 +7,12 @@ caller holds BLAS to one thread.
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import eigh, svd, svdvals
 from scipy.sparse.linalg import LinearOperator, svds
 
 from .._core.rows import Csr
 from .._linalg.factor import Data, Scatter, factorise, root_of, truncated
+from .._linalg.graded import graded_svd, is_graded
 from .._linalg.moments import is_narrow
 from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
@@ -78,7 +79,7 @@ def _completed(vectors: np.ndarray, count: int) -> np.ndarray:
 def _from_root(root: np.ndarray, wanted: float, seen: Seen) -> Axes:
     values, vectors = np.empty(0), root
     if len(root):
-        _, values, vectors = svd(root, full_matrices=False, check_finite=False)
+        _, values, vectors = graded_svd(root)
     squares = np.append(values**2, np.zeros(max(min(seen.n_rows, root.shape[1]) - len(root), 0)))
     count = count_wanted(wanted, squares, squares.sum())
     return Axes(squares[:count], _completed(vectors, count), squares[count:].sum(), seen.mean, seen)
@@ -89,8 +90,12 @@ def _without_rounding(root: np.ndarray, count: int, mean: np.ndarray, dtype: Any
         return truncated(
             Scatter(count, mean, root.T @ root, dtype), root, root[:, :0], np.finfo(dtype).eps
         ).root
-    _, values, vectors = svd(root, full_matrices=False, check_finite=False)
-    is_kept = values > 8e-16 * len(values) ** 0.5 * values[0]
+    _, values, vectors = graded_svd(root)
+    even = values
+    if is_graded(root):
+        # Only in the columns' own units does the rank show.
+        even = svdvals(root / np.where(sizes := np.abs(root).max(axis=0), sizes, 1))
+    is_kept = even > 8e-16 * len(even) ** 0.5 * even[0]
     is_kept[count - 1 :] = False
     return values[is_kept, None] * vectors[is_kept]
 

@@ -8,14 +8,15 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular, svdvals
+from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular
 from scipy.optimize import nnls
 
 from .._core.blocks import split, sum_blocks
 from .._core.rows import Csr, as_dense, row_width, row_window
 from .._core.solving import finish, warn_of_trouble
 from .._linalg.factor import Data, Factor, factorise
-from .._linalg.moments import suits_moments
+from .._linalg.graded import graded_values
+from .._linalg.moments import is_narrow, suits_moments
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
 from .._linalg.sharded import ShardedData
@@ -90,7 +91,7 @@ def _positive(root: np.ndarray, goals: np.ndarray) -> np.ndarray:
 
 
 def _singular_values(root: np.ndarray, count: int) -> np.ndarray:
-    values = svdvals(root, check_finite=False)[:count] if len(root) else np.empty(0)
+    values = graded_values(root)[:count] if len(root) else np.empty(0)
     return np.append(values, np.zeros(count - len(values)))
 
 
@@ -179,8 +180,17 @@ def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
     if len(span):
         basis, upper, pivots = qr(lines[order], mode="economic", pivoting=True)
         weights[order] = basis @ solve_triangular(upper, (span @ columns.goals(data))[pivots], "T")
-    root = np.empty((0, 0)) if ridge else np.asarray(np.linalg.qr(matrix.T, "r"))
-    return Fit(weights[:width], columns.mean, len(span), partial(_singular_values, root, len(root)))
+    singular = np.empty(0) if ridge else graded_values(matrix)
+    return Fit(weights[:width], columns.mean, len(span), singular.copy)
+
+
+def _repays_scatter(rows: Csr, columns: Columns, ridge: float) -> bool:
+    """Compare rough nanoseconds. Iteration takes the longer, the more uneven the columns are."""
+    (n_rows, width), squares = rows.shape, columns.squares[: rows.shape[1]]
+    if not (suits_moments(rows) and squares.any()):
+        return False
+    n_iter = 15 * ((squares.max() + ridge) / (squares[squares > 0].min() + ridge)) ** 0.5
+    return width**3 * (0.1 if ridge else 0.25) < n_iter * (2e5 + 1.5 * n_rows * row_width(rows))
 
 
 def least_squares(
@@ -188,13 +198,11 @@ def least_squares(
 ) -> Fit:
     """Return the shortest weights that minimise the squared errors plus `ridge` times theirs."""
     (n_rows, width), is_sparse = data.rows.shape, isinstance(data.rows, Csr)
-    if (
-        isinstance(data, ShardedData)
-        or suits_moments(data.rows)
-        or (not is_sparse and width <= n_rows)
-    ):
+    if isinstance(data, ShardedData) or is_narrow(data.rows) or (not is_sparse and width <= n_rows):
         return _tall(data, ridge, is_positive)
     columns = Columns.of(data)
+    if is_sparse and _repays_scatter(data.rows, columns, ridge):
+        return _tall(data, ridge, is_positive)
     if is_positive and not ridge and not is_sparse:
         return Fit(_positive(columns.matrix.copy(), columns.goals(data)), columns.mean)
     if is_positive:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, eigh, qr, svd
+from scipy.linalg import blas, cho_solve, eigh, qr
 
 from .._core import simd
 from .._core.blocks import jobs_for, map_blocks
@@ -17,6 +17,7 @@ from .._core.jit import kernel
 from .._core.memory import aligned_zeros, frozen, require_memory
 from .._core.rows import Rows, windows
 from .._linalg.factor import Data, Factor
+from .._linalg.graded import graded_svd
 from .._linalg.triangles import factorise_upper, invert_upper, squares_of_rows
 from .._linalg.turned import (
     EVERY,
@@ -59,13 +60,9 @@ class Spectrum(NamedTuple):
             if squares[0] > _CLEAR * squares[-1]:
                 pulls = factor.reduced.T @ factor.root @ vectors
                 return Spectrum(np.ascontiguousarray(vectors.T), squares - ridge, pulls)
-        # Falling sizes keep the small singular values of columns in very different units.
-        order = (-np.linalg.norm(factor.root, axis=0)).argsort()
-        left, values, right = svd(factor.root[:, order], full_matrices=False, check_finite=False)
+        left, values, right = graded_svd(factor.root)
         return Spectrum(
-            np.ascontiguousarray(right[:, order.argsort()]),
-            values**2 - ridge,
-            factor.reduced.T @ left * values,
+            np.ascontiguousarray(right), values**2 - ridge, factor.reduced.T @ left * values
         )
 
     def slopes(self, alphas: np.ndarray) -> np.ndarray:
@@ -167,9 +164,8 @@ def _row_spectrum(
     if size < _WORST_CONDITION * (max(values[0], 0) + alpha):
         return np.maximum(values[kept], 0), vectors[:, kept], None
     span = qr(roots[:, None])[0][:, data.is_centred :]
-    order = (-columns.squares[: data.rows.shape[1]]).argsort()
-    right, values, left = svd(columns.matrix.copy().T[order] @ span, full_matrices=False)
-    return values**2, span @ left.T, (right * values)[order.argsort()]
+    left, values, right = graded_svd(span.T @ columns.matrix.copy())
+    return values**2, span @ left, right.T * values
 
 
 def _by_inverse(

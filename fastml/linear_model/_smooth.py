@@ -209,7 +209,8 @@ class Smooth:
             ):
                 break
             if not self._go_along(direction, before := slope):
-                self._is_stuck = self._stride <= 1 and not self._history.count and not n_steps
+                was_rough, self._is_single = self._stride > 1 or self._is_single, False
+                self._is_stuck = not (was_rough or self._history.count or n_steps)
                 is_level = slope <= 1e-11 * self._objective
                 self._has_converged = is_level and not self._is_on_plateau(direction)
                 self._history.clear()

@@ -22,7 +22,7 @@ from .._core.progress import Progress
 from .._core.rows import Rows, row_width, without_empty_columns
 from .._core.schema import Schema
 from .._core.solving import Solver, solve_all
-from .._linalg.moments import is_squat, suits_moments
+from .._linalg.moments import is_narrow, is_squat, suits_moments
 from .._linear import LinearModel
 from ._descent import Descent
 from ._lasso import Lasso
@@ -57,7 +57,9 @@ class LinearMachine(CallbackSupportMixin, LinearModel):
         problem, tol, most = make(), float(self.tol), int(self.max_iter)
         if is_l1:
             return Lasso(problem, tol, most, self.n_jobs)
-        if suits_moments(problem.rows) and not is_squat(problem.rows):
+        # A plain loss takes Newton's method many steps, so wider rows try descent first.
+        suits_newton = suits_moments if problem.is_squared else is_narrow
+        if suits_newton(problem.rows) and not is_squat(problem.rows):
             return Newton(problem, Solution.nothing(problem.rows), tol, most, self.n_jobs)
         return Descent(problem, tol, unit, most, seed, self.n_jobs)
 

@@ -114,3 +114,11 @@ def test_a_few_axes_of_many_miss_no_repeated_variance(head, width, dtype):
     model = PCA(4).fit((left * sizes @ right.T).astype(dtype))
     assert_allclose(model.singular_values_, head, rtol=1e-5)
     assert_allclose(model.components_ @ model.components_.T, np.eye(4), atol=1e-6)
+
+
+@pytest.mark.parametrize("n_rows", [40, 500])
+def test_a_column_of_nanoseconds_hides_no_other_axes(n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 90))
+    late, plain = (PCA(6).fit(np.c_[X[:, :-1], unit * (170 + X[:, -1])]) for unit in (1e16, 1e4))
+    assert_allclose(late.explained_variance_[1:], plain.explained_variance_[1:], 1e-6)
+    assert_allclose(late.components_[1:], plain.components_[1:], atol=1e-4)

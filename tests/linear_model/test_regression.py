@@ -313,3 +313,27 @@ def test_a_timestamp_beside_sparse_columns(model, is_weighted):
     )
     found = model.set_params(tol=1e-4).fit(late, y, weights).predict(late)
     assert_allclose(found[weights > 0], wanted[weights > 0], atol=2e-3)
+
+
+@CENTRED
+@pytest.mark.parametrize(("gap", "unit"), [(1e-5, 1), (1e-7, 1), (1e-9, 1e9), (1e-11, 1e-9)])
+def test_a_near_dependency_beside_exact_ones(fit_intercept, gap, unit):
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        levels, Z = random.integers([20, 5], size=(40, 2)), random.normal(size=(40, 3))
+        X = np.c_[np.eye(20)[levels[:, 0]], np.eye(5)[levels[:, 1]], Z]
+        y = Z.sum(axis=1) + random.normal(size=40)
+        near = np.c_[X[:, :-1], Z[:, 0] + Z[:, 1] + gap * Z[:, 2]]
+        near[:, -3:] *= unit
+        found = LinearRegression(fit_intercept=fit_intercept).fit(near, y).predict(near)
+        assert_allclose(found, X @ np.linalg.lstsq(X, y)[0], atol=1e-13 / gap)
+
+
+@pytest.mark.parametrize("n_rows", [50, 1500])
+def test_leaving_rows_out_beside_a_column_of_nanoseconds(n_rows):
+    (X, y), moments = one_hot(n_rows), np.random.default_rng(1).normal(size=n_rows)
+    found, wanted = (
+        RidgeCV().fit(A := np.c_[X, column], y + moments).predict(A)
+        for column in (1.7e18 + 1e16 * moments, 1e4 * moments)
+    )
+    assert_allclose(found, wanted, atol=1e-5)
