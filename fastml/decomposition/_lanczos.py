@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import blas, eigh, lapack
 
 _SMALLEST, _SHARE = 300, 25
-# Steps between looks at the residuals.
+# From this size, even eigenvalues that lie close together are quicker found here.
+_LARGE = 500
+# Steps between looks at the residuals: at least so many, and a third more each time.
 _ROUND = 8
-# Residuals must fall to the first. If two rounds leave the second share of them, they will not.
-_SETTLED, _SLOW = 1e-14, 0.03
 
 
 def _are_greatest(matrix: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> bool:
@@ -26,19 +26,18 @@ def greatest_few(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     size = len(matrix)
     if size < max(_SMALLEST, _SHARE * count) or not 1e-100 < matrix.trace() < 1e100:
         return None
-    basis, images = np.empty((2, 3 * count + 6 * _ROUND, size))
-    vector, errors = np.random.default_rng(0).normal(size=size), []
+    most = 3 * count + 6 * _ROUND if size < _LARGE else min(6 * count + 30 * _ROUND, size // 2)
+    basis, images = np.empty((2, most, size))
+    vector, next_look = np.random.default_rng(0).normal(size=size), 2 * count + _ROUND
     for n in range(1, len(basis) + 1):
         for _ in range(2):
             vector = vector - basis[: n - 1] @ vector @ basis[: n - 1]
             vector /= np.linalg.norm(vector) or 1
         basis[n - 1], images[n - 1] = vector, (vector := blas.dsymv(1, matrix.T, vector))
-        if n > 2 * count and n % _ROUND == 0:
+        if n in (next_look, len(basis)):
+            next_look += max(_ROUND, n // 3)
             values, mixes = eigh(basis[:n] @ images[:n].T, subset_by_index=(n - count, n - 1))
             vectors = basis[:n].T @ mixes
-            errors.append(np.abs(images[:n].T @ mixes - vectors * values).max() / values[-1])
-            if errors[-1] < _SETTLED:
+            if np.abs(images[:n].T @ mixes - vectors * values).max() < 1e-14 * values[-1]:
                 return (values, vectors) if _are_greatest(matrix, values, vectors) else None
-            if len(errors) == 3 and errors[2] > _SLOW * errors[0] > _SETTLED**0.5:
-                return None
     return None

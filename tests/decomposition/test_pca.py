@@ -122,3 +122,11 @@ def test_a_column_of_nanoseconds_hides_no_other_axes(n_rows):
     late, plain = (PCA(6).fit(np.c_[X[:, :-1], unit * (170 + X[:, -1])]) for unit in (1e16, 1e4))
     assert_allclose(late.explained_variance_[1:], plain.explained_variance_[1:], 1e-6)
     assert_allclose(late.components_[1:], plain.components_[1:], atol=1e-4)
+
+
+def test_a_few_axes_of_much_noise():
+    X = np.random.default_rng(0).normal(size=(900, 600))
+    _, values, vectors = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    model = PCA(5).fit(X)
+    assert_allclose(model.singular_values_, values[:5], 1e-12)
+    assert_allclose(abs(model.components_ @ vectors[:5].T), np.eye(5), atol=1e-9)
