@@ -32,6 +32,8 @@ from .tiles import FLOAT_LANES, STRIP_ROWS, float_panels, score_picked_tiles
 _BLOCK_VALUES = 2**17
 # Nanoseconds above which a value is quicker copied from across the diagonal than worked out.
 _WORTH_MIRRORING = 3
+# Beyond so many sparse points, threads should not each lay out all of them.
+_FEW_POINTS = 300
 
 
 class _SparsePack(NamedTuple):
@@ -184,7 +186,7 @@ def among(rule: Kernel, rows: Rows, members: np.ndarray, n_jobs: int | None) -> 
     """Return the values between all pairs of some rows."""
     n, cost = len(members), value_cost(rule, rows)
     out = aligned_zeros((n, n), lane_type(rule))
-    if cost < _WORTH_MIRRORING and not isinstance(rows, Csr):
+    if cost < _WORTH_MIRRORING and (n <= _FEW_POINTS or not isinstance(rows, Csr)):
         points = Points(rule, take(rows, members), rows)
         map_rows(lambda part: points.fill(members[part], out[part]), n, points.row_cost, n_jobs)
         return out

@@ -77,6 +77,13 @@ class ByColumn(NamedTuple):
     weights: np.ndarray
 
 
+class _Ready(NamedTuple):
+    """For rows that are scores already. Both arrays are zeros."""
+
+    offsets: np.ndarray
+    origin: np.ndarray
+
+
 class Workspace(NamedTuple):
     """A thread's blocks: of the rows, two more like it, and of the scores."""
 
@@ -89,7 +96,7 @@ class Workspace(NamedTuple):
 
     @staticmethod
     def of(model: Model, n_rows: int) -> "Workspace":
-        is_unturned = isinstance(model, RowWise | Abreast | Lengthwise | ByColumn)
+        is_unturned = isinstance(model, RowWise | Abreast | Lengthwise | ByColumn | _Ready)
         n_lines = 0 if is_unturned else len(model.origin)
         width = 0 if isinstance(model, ByColumn) else len(model.origin)
         length = block_length(max(width, len(model.offsets)), n_rows)
@@ -153,6 +160,11 @@ def fill_scores(model: Linear, rows: Rows, start: int, count: int, space: Worksp
     """Write a line of `space.scores` for each offset. Lanes past `count` hold anything."""
     turn(rows, EVERY, start, count, model.origin, space.block)
     multiply(model.weights, space.block, count, False, space.tile, model.offsets, space.scores)
+
+
+@fill_scores.register
+def _fill_ready(model: _Ready, rows: np.ndarray, start: int, count: int, space: Workspace) -> None:
+    turn(rows, EVERY, start, count, model.origin, space.scores)
 
 
 @fill_scores.register
@@ -353,3 +365,9 @@ def score(
     if wanted == BEST:
         return out[:, 0].astype(np.intp)
     return out[:, 0] if wanted == LOG_TOTAL else out
+
+
+def softmax(scores: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return the shares of each row of logarithms."""
+    zeros, rows = frozen(np.zeros(scores.shape[1])), frozen(np.ascontiguousarray(scores, float))
+    return score(_Ready(zeros, zeros), rows, SHARES, n_jobs)

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from .._core.accuracy import Classifier
 from .._core.classes import codes_among
 from .._core.parameters import check_choice
 from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_label_column, weigh_classes
+from .._linalg.scoring import softmax
 from ._course import Task
 from ._hist_base import HistGradientBoosting
 from ._losses import Binomial, Multinomial
 
 
-def _probabilities(raw: np.ndarray) -> np.ndarray:
-    return expit(np.hstack([-raw, raw])) if raw.shape[1] == 1 else softmax(raw, axis=1)
+def _probabilities(raw: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    return expit(np.hstack([-raw, raw])) if raw.shape[1] == 1 else softmax(raw, n_jobs)
 
 
 def _scores(raw: np.ndarray) -> np.ndarray:
@@ -159,7 +160,7 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
         """
-        return _probabilities(self._raw(X))
+        return _probabilities(self._raw(X), self.n_jobs)
 
     @shortcut
     def predict(self, X: Any) -> np.ndarray:
@@ -181,7 +182,7 @@ class HistGradientBoostingClassifier(Classifier, HistGradientBoosting):
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` would return after each iteration."""
-        yield from map(_probabilities, self._staged_raw(X))
+        yield from (_probabilities(raw, self.n_jobs) for raw in self._staged_raw(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `predict` would return after each iteration."""

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -10,6 +11,7 @@ from fastml._core.memory import frozen
 from fastml._core.rows import as_sparse
 from fastml._linalg.moments import moments, pooled_variance
 from fastml._linalg.products import combine_rows, linear_scores
+from fastml._linalg.scoring import softmax
 from fastml._linalg.turned import mirrored
 from fastml._linalg.wide import Centred
 
@@ -76,3 +78,10 @@ def test_products_among_sparse_rows():
     matrix = roots[:, None] * (X - mean)
     found = Centred(as_sparse(X), roots, mean, 2).among_rows()
     assert_allclose(found, matrix @ matrix.T, atol=1e-13)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shape", [(1, 3), (33, 4), (257, 5), (300, 17)])
+def test_softmax(shape):
+    scores = 1e3 + 20 * np.random.default_rng(0).normal(size=shape)
+    assert_allclose(softmax(scores, 2), scipy.special.softmax(scores, axis=1), 1e-12)
