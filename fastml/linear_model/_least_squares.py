@@ -32,6 +32,8 @@ _MOST_REFINEMENTS = 4
 _GRAVE = 1e-10
 # Products for each stored value that a factor may cost: about 300 iterations.
 _MOST_FACTORISING = 150_000
+# More sparse rows are left to iteration, which needs no n x n memory.
+_MOST_SPARSE_ROWS = 4000
 
 
 class Fit(NamedTuple):
@@ -156,7 +158,8 @@ def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
 def _few_sparse_rows(data: Data, columns: Columns) -> Fit | None:
     """Solve without a ridge through the products of the rows, if they are few and well apart."""
     matrix, n_rows = columns.matrix, data.rows.shape[0]
-    if n_rows > data.rows.shape[1] or n_rows**2 > _MOST_FACTORISING * row_width(data.rows):
+    is_few = n_rows <= min(data.rows.shape[1], _MOST_SPARSE_ROWS)
+    if not is_few or n_rows**2 > _MOST_FACTORISING * row_width(data.rows):
         return None
     products = matrix.among_rows()
     upper, clearness = _factor_among_rows(products, columns.roots, data.is_centred, 0.0)

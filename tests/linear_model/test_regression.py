@@ -337,3 +337,15 @@ def test_leaving_rows_out_beside_a_column_of_nanoseconds(n_rows):
         for column in (1.7e18 + 1e16 * moments, 1e4 * moments)
     )
     assert_allclose(found, wanted, atol=1e-5)
+
+
+def test_many_long_sparse_rows_need_no_matrix_of_their_products():
+    X = sp.random_array((4500, 20_000), density=0.008, format="csr", rng=0)
+    y = np.random.default_rng(0).normal(size=4500)
+    LinearRegression().fit(X[:50], y[:50])
+    tracemalloc.start()
+    try:
+        model, peak = LinearRegression().fit(X, y), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 4500**2 and model.score(X, y) > 1 - 1e-9
