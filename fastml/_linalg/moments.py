@@ -57,11 +57,11 @@ def is_narrow(rows: Rows) -> bool:
 
 def suits_moments(rows: Rows) -> bool:
     """Like `is_narrow`, for a method that never makes sparse rows dense."""
-    if is_narrow(rows) or not isinstance(rows, Csr):
+    if not isinstance(rows, Csr):
         return is_narrow(rows)
     (n_rows, width), n_stored = rows.shape, row_width(rows)
     is_cheap = width**3 <= _MOST_FACTORISING * n_rows * n_stored and n_stored**2 <= 100 * width
-    return is_cheap and width <= min(n_rows, _WIDEST_SPARSE)
+    return is_narrow(rows) or (is_cheap and width <= min(n_rows, _WIDEST_SPARSE))
 
 
 def is_squat(rows: Rows) -> bool:
@@ -171,12 +171,11 @@ def _list_entries(
 
 @kernel
 def _add_sparse_moments(
-    rows: Csr, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, n_rows: int,
-    origin: np.ndarray, shifted: np.ndarray, places: np.ndarray, values: np.ndarray,
-    out: np.ndarray,
+    rows: Csr, targets: np.ndarray, weights: np.ndarray, picks: np.ndarray, origin: np.ndarray,
+    shifted: np.ndarray, places: np.ndarray, values: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    for r in range(n_rows):
-        i = picked(picks, r)
+    for r in range(len(picks)):
+        i = simd.natural(picks[r])
         count = _list_entries(rows, i, origin, shifted, places, values)
         for k in range(targets.shape[1]):
             places[count + k] = rows.shape[1] + k
@@ -200,10 +199,7 @@ def _sparse_moments(
     def work(part: slice) -> np.ndarray:
         own, lists = np.zeros((width, width)), (np.empty(width, np.uintp), np.empty(width))
         for step in in_steps(part, cost):
-            count = step.stop - step.start
-            _add_sparse_moments(
-                rows, targets, weights, picks[step], count, origin, shifted, *lists, own
-            )
+            _add_sparse_moments(rows, targets, weights, picks[step], origin, shifted, *lists, own)
         return own
 
     return mirrored(

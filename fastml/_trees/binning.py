@@ -11,12 +11,12 @@ from .._core.memory import require_memory
 from .._core.rows import Csr, Rows, take
 from ._cells import LANES
 from ._columns import BINNED, COLUMN, NOMINAL, assign_bins
-from .bins import EdgeFinder, bin_column, edge_table, sketch
+from .bins import MOST_BINS, EdgeFinder, bin_column, edge_table, sketch
 from .ranking import set_width, sparse_columns
 
 _BIN_COST, _EDGE_COST = 5, 15
 # A feature's line of the `edge_table`.
-_EDGE_BYTES = 8 * 256
+_EDGE_BYTES = 8 * (MOST_BINS + 1)
 # Shorter columns are mostly Python, for which threads would only queue.
 _SHORTEST_SHARED = 5000
 # Rows that are binned together stay in the cache, unless they are very wide.
