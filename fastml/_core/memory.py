@@ -10,19 +10,33 @@ import numpy as np
 
 _CACHE_LINE = 64
 _WORTH_CHECKING = 2**28
+# For each entry of a square of products: the sums of threads, and a factor.
+SQUARE_BYTES = 48
+
+
+def _total_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total
+
+
+def has_memory(n_bytes: float) -> bool:
+    """Tell whether the machine's memory could hold so much."""
+    return n_bytes < _WORTH_CHECKING or n_bytes <= _total_memory()
 
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Raise MemoryError if `what` is larger than the machine's memory."""
-    if n_bytes < _WORTH_CHECKING:
-        return
-    import psutil
-
-    if n_bytes > (total := psutil.virtual_memory().total):
+    if not has_memory(n_bytes):
         raise MemoryError(
             f"{what} would take {n_bytes / 2**30:,.1f} GiB, but this machine has "
-            f"{total / 2**30:,.1f} GiB. {advice}"
+            f"{_total_memory() / 2**30:,.1f} GiB. {advice}"
         )
+
+
+def has_room_for_square(side: int) -> bool:
+    """Tell whether a square of products could be formed and factorised."""
+    return has_memory(SQUARE_BYTES * side**2)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

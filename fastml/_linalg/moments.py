@@ -5,7 +5,7 @@ import numpy as np
 from .._core import simd
 from .._core.blocks import in_steps, map_rows, split, sum_blocks
 from .._core.jit import generic, inline, kernel
-from .._core.memory import frozen, require_memory
+from .._core.memory import SQUARE_BYTES, frozen, require_memory
 from .._core.rows import (
     Csr,
     Rows,
@@ -224,7 +224,7 @@ def moments(
     dozen at a time, and then in float64. The caller holds BLAS to one thread.
     """
     width, n_rows = len(origin) + 1, rows.shape[0] if picks is EVERY else len(picks)
-    require_memory(48 * width**2, "The products of the features", "Use fewer features.")
+    require_memory(SQUARE_BYTES * width**2, "The products of the features", "Use fewer features.")
     weights = frozen(weights)
     if not n_rows:
         return np.zeros((width, width))

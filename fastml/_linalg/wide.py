@@ -8,13 +8,14 @@ from scipy.sparse.linalg import LinearOperator
 from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import kernel
-from .._core.memory import require_memory
+from .._core.memory import SQUARE_BYTES, require_memory
 from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_window
 from .._core.threads import checkpoint
 from .factor import Data
-from .products import NoOrigin, add_row, combine_rows, linear_scores
+from .products import combine_rows, linear_scores
 from .proximal import columns_of
 from .spread import spread
+from .strips import Triangle
 from .survey import survey
 
 _BLOCK_COLUMNS = 1024
@@ -23,11 +24,16 @@ _CANCELLED = 1e-6
 
 @kernel
 def _add_sparse_products(rows: Csr, columns: Csr, out: np.ndarray) -> None:
+    """Add the products of `rows` with the first rows that `columns` have, as many as fit `out`."""
     for i in range(len(out)):
         first, stop = entry_range(rows, i)
         for position in range(first, stop):
             column, value = entry(rows, i, position)
-            add_row(columns, simd.natural(column), NoOrigin(), value, out[i])
+            at, end = entry_range(columns, column)
+            while at < end and columns.indices[simd.natural(at)] < out.shape[1]:
+                other, factor = entry(columns, column, at)
+                out[i, other] += value * factor
+                at += 1
 
 
 class Centred:
@@ -59,19 +65,31 @@ class Centred:
     def _parts(self, cost: float) -> list[slice]:
         return split(self._rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
 
-    def _among_sparse_rows(self) -> np.ndarray:
-        rows, roots, n_rows = self._rows, self._roots, len(self._roots)
-        along = linear_scores(rows, self._mean[None], np.array([-self._mean @ self._mean / 2]), 1)
-        out, lines = np.zeros((n_rows, n_rows)), columns_of(rows, np.arange(rows.shape[1]))
+    def _among_sparse_rows(self, lift: float) -> Triangle:
+        rows, roots = self._rows, self._roots
+        offset = np.array([-(self._mean @ self._mean + lift) / 2])
+        along = -linear_scores(rows, self._mean[None], offset, 1)
+        lines = columns_of(rows, np.arange(rows.shape[1]))
 
-        def work(part: slice) -> None:
-            _add_sparse_products(row_window(rows, part), lines, own := out[part])
-            own -= along[part] + along.T
-            own *= roots[part, None] * roots
+        def fill(span: slice) -> np.ndarray:
+            strip = along[span] + along[: span.stop].T
+            _add_sparse_products(row_window(rows, span), lines, strip)
+            if (roots != 1).any():
+                strip *= roots[span, None] * roots[: span.stop]
+            return strip
 
-        cost = 3 * n_rows + np.square(np.diff(lines.indptr)).sum() / n_rows
-        map_blocks(work, split(n_rows, cost, at_most=64), self._n_jobs)
-        return out
+        return Triangle(len(roots), fill, self._n_jobs)
+
+    def rough_triangle(self, lift: float) -> Triangle:
+        """Return `among_rows`, in float32 if that is quicker, with `lift` added before weighing."""
+        if isinstance(self._rows, Csr):
+            return self._among_sparse_rows(lift)
+        products, roots = self.among_rows(np.float32), self._roots
+
+        def fill(span: slice) -> np.ndarray:
+            return products[span, : span.stop] + lift * roots[span, None] * roots[: span.stop]
+
+        return Triangle(len(roots), fill, self._n_jobs)
 
     def cancelled(self) -> float:
         """Return the squares that `among_rows` takes away again, and so has the rounding of."""
@@ -81,9 +99,9 @@ class Centred:
     def among_rows(self, dtype: Any = np.float64) -> np.ndarray:
         """Return the matrix times its transpose. Dense rows' products are summed in `dtype`."""
         n_rows, width = self._rows.shape
-        require_memory(48 * n_rows**2, "The products of the rows", "Pass fewer rows.")
+        require_memory(SQUARE_BYTES * n_rows**2, "The products of the rows", "Pass fewer rows.")
         if isinstance(self._rows, Csr):
-            return self._among_sparse_rows()
+            return self._among_sparse_rows(0.0).whole()
 
         def work(group: slice) -> np.ndarray:
             total = 0

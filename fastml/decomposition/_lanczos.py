@@ -4,7 +4,9 @@ Reducing the matrix to tridiagonal form costs several times as much, where they 
 """
 
 import numpy as np
-from scipy.linalg import blas, eigh, lapack
+from scipy.linalg import blas, eigh
+
+from .._linalg.triangles import factorise_upper
 
 _SMALLEST, _SHARE = 300, 25
 # From this size, even eigenvalues that lie close together are quicker found here.
@@ -18,7 +20,7 @@ def _are_greatest(matrix: np.ndarray, values: np.ndarray, vectors: np.ndarray) -
     rest = (vectors * values) @ vectors.T
     rest -= matrix
     rest.flat[:: len(rest) + 1] += values[0]
-    return not lapack.dpotrf(rest.T, overwrite_a=True, clean=False)[1]
+    return factorise_upper(rest.T)
 
 
 def greatest_few(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:

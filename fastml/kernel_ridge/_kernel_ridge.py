@@ -15,7 +15,7 @@ from .._core.arrays import as_numbers
 from .._core.blas import serial_blas
 from .._core.estimator import Estimator, in_chosen_interface
 from .._core.inputs import read_matrix
-from .._core.memory import frozen
+from .._core.memory import frozen, require_memory
 from .._core.parameters import check_choice, check_fraction, check_integer, refuse
 from .._core.rows import Csr, Rows, dense_only, take, to_scipy
 from .._core.staging.shortcuts import shortcut
@@ -23,8 +23,9 @@ from .._core.targets import read_value_rows, read_weights
 from .._distance.kernel_sums import Points, among, expand
 from .._distance.kernels import Polynomial, named_kernel
 from .._linalg.products import linear_scores
+from .._linalg.strips import Triangle
 from ._plans import FLAT, training_rows
-from ._system import Triangle, solve
+from ._system import solve
 
 _NAMES = "linear", "poly", "polynomial", "rbf", "laplacian", "sigmoid", "precomputed"
 
@@ -171,6 +172,8 @@ class KernelRidge(MultiOutputMixin, Regressor, Estimator):
         alphas: np.ndarray,
     ) -> np.ndarray:
         picks, duals = np.flatnonzero(weights), np.zeros(y.shape)
+        advice = "Use fewer rows, or SVR."
+        require_memory(8 * len(picks) ** 2, "The kernel matrix and its factor", advice)
         matrix = Triangle(
             len(picks),
             self._strips(form, rows, picks),

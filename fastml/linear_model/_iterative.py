@@ -1,6 +1,10 @@
-"""Least squares on sparse data with many features, by LSQR (Paige and Saunders, 1982)."""
+"""Least squares on sparse data with many features, by iteration.
+
+Columns of unlike sizes, or far from 0, take LSQR (Paige and Saunders, 1982) in better units.
+"""
 
 import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,19 +16,22 @@ from .._core.rows import as_sparse, to_scipy, without_empty_columns
 from .._linalg.factor import Data, already_checked, factorise
 from .._linalg.moments import NO_TARGETS
 from .._linalg.wide import Centred, Columns
+from ._conjugate import Conjugate
 
+Solve = Callable[[np.ndarray, float, int], tuple[np.ndarray, int]]
 _MOST_FULL_COLUMNS = 64
 _UNEVEN = 1e3
 
 
-def _change_of_units(data: Data, sizes: np.ndarray, ridge: float) -> Any:
-    """Return the matrix that turns LSQR's unknowns into weights, or None if they are.
+def _are_even(sizes: np.ndarray) -> bool:
+    sizes = sizes[sizes > 0]
+    if not len(sizes) or sizes.max() <= _UNEVEN * sizes.min():
+        return True
+    return max((median := np.median(sizes)) / sizes.min(), sizes.max() / median) <= _UNEVEN
 
-    It changes which of equally good weights are shortest, so it waits until it is needed.
-    """
-    ratios = sizes[sizes > 0] / np.median(sizes[sizes > 0]) if sizes.any() else np.ones(1)
-    if ratios.min() >= 1 / _UNEVEN and ratios.max() <= _UNEVEN:
-        return None
+
+def _change_of_units(data: Data, sizes: np.ndarray, ridge: float) -> Any:
+    """Return the matrix that turns LSQR's unknowns into weights."""
     # Columns of measurements, such as a start and an end time, can be all but equal.
     rows, scales = to_scipy(data.rows), 1 / np.where(sizes > 0, sizes, 1)
     full = np.flatnonzero(np.bincount(rows.indices, minlength=len(sizes)) > rows.shape[0] / 2)
@@ -40,16 +47,12 @@ def _change_of_units(data: Data, sizes: np.ndarray, ridge: float) -> Any:
     return whitening + sparse.diags_array(scales, format="csr")
 
 
-def _converted(units: Any, values: np.ndarray) -> np.ndarray:
-    return values if units is None else units @ values
-
-
 def _solve(operator: Any, goals: np.ndarray, tol: float, most: int) -> tuple[np.ndarray, int]:
     """Return the solution, and the iterations that it took."""
     found, n_iter, rest = np.zeros(operator.shape[1]), 0, goals
     while n_iter < most:
         step, _, count, *_ = lsqr(
-            operator, rest, atol=tol / 100, btol=tol / 100, conlim=0, iter_lim=most - n_iter
+            operator, rest, atol=tol, btol=tol, conlim=0, iter_lim=most - n_iter
         )
         found, n_iter, before = found + step, n_iter + count, rest @ rest
         rest = goals - operator @ found
@@ -59,32 +62,53 @@ def _solve(operator: Any, goals: np.ndarray, tol: float, most: int) -> tuple[np.
     return found, n_iter
 
 
-def by_iteration(
-    data: Data, columns: Columns, ridge: float, tol: float, max_iter: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights, with a column for each target, and the iterations that each took."""
-    rows, kept = without_empty_columns(data.rows)
-    (n_rows, width), damping, features = rows.shape, ridge**0.5, slice(data.rows.shape[1])
-    matrix = Centred(rows, columns.roots, columns.mean[features][kept], data.n_jobs)
-    sizes = np.sqrt(columns.squares[features][kept] + ridge)
-    units = _change_of_units(data._replace(rows=rows), sizes, ridge)
-    turned, most = None if units is None else units.T.tocsr(), max_iter or 10 * width + 1000
+def _by_lsqr(data: Data, matrix: Centred, units: Any, ridge: float) -> Solve:
+    (n_rows, width), damping, turned = data.rows.shape, ridge**0.5, units.T.tocsr()
 
     def times(vector: np.ndarray) -> np.ndarray:
-        weights = _converted(units, vector)
+        weights = units @ vector
         return np.concatenate([matrix.times(weights), damping * weights])
 
     def combined(vector: np.ndarray) -> np.ndarray:
-        return _converted(turned, matrix.combined(vector[:n_rows]) + damping * vector[n_rows:])
+        return turned @ (matrix.combined(vector[:n_rows]) + damping * vector[n_rows:])
 
     operator = LinearOperator((n_rows + width, width), times, combined, dtype=np.float64)
-    goals = np.hstack([columns.goals(data).T, np.zeros((data.targets.shape[1], width))])
-    found, counts = map(
-        np.array, zip(*(_solve(operator, own, tol, most) for own in goals), strict=True)
-    )
+
+    def solve(goals: np.ndarray, tol: float, most: int) -> tuple[np.ndarray, int]:
+        found, n_iter = _solve(operator, np.append(goals, np.zeros(width)), tol, most)
+        return units @ found, n_iter
+
+    return solve
+
+
+def _methods(
+    data: Data, roots: np.ndarray, mean: np.ndarray, squares: np.ndarray, ridge: float
+) -> Iterator[tuple[str, Solve]]:
+    """Yield ways to solve. New units change which weights are shortest, so they come last."""
+    matrix, sizes = Centred(data.rows, roots, mean, data.n_jobs), np.sqrt(squares + ridge)
+    if _are_even(sizes):
+        if matrix.cancelled() <= _UNEVEN * squares.sum():
+            yield "sparse_cg", Conjugate(data.rows, roots, mean, squares, ridge, data.n_jobs).solve
+        else:
+            yield "lsqr", _by_lsqr(data, matrix, sparse.eye_array(len(sizes), format="csr"), ridge)
+    yield "lsqr", _by_lsqr(data, matrix, _change_of_units(data, sizes, ridge), ridge)
+
+
+def by_iteration(
+    data: Data, columns: Columns, ridge: float, tol: float, max_iter: int | None
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return weights with a column for each target, the iterations of each, and the method."""
+    (rows, kept), width = without_empty_columns(data.rows), data.rows.shape[1]
+    mean, squares = columns.mean[:width][kept], columns.squares[:width][kept]
+    most = max_iter or 10 * len(mean) + 1000
+    for name, solve in _methods(data._replace(rows=rows), columns.roots, mean, squares, ridge):
+        found = [solve(goals, tol / 100, most) for goals in columns.goals(data).T]
+        method, counts = name, np.array([n_iter for _, n_iter in found])
+        if max_iter or counts.max() < most:
+            break
     if counts.max() >= most:
         message = f"The solver did not converge in {most} iterations. Raise tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    weights = np.zeros((data.rows.shape[1], len(found)))
-    weights[kept] = _converted(units, found.T)
-    return weights, counts
+    weights = np.zeros((width, len(found)))
+    weights[kept] = np.array([own for own, _ in found]).T
+    return weights, counts, method

@@ -4,6 +4,7 @@ Weights have a column for each target. The caller holds BLAS to one thread.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from scipy.linalg import blas, cho_solve, lapack, qr, solve_triangular
 from scipy.optimize import nnls
 
 from .._core.blocks import split, sum_blocks
+from .._core.memory import has_room_for_square
 from .._core.rows import Csr, as_dense, row_width, row_window
 from .._core.solving import finish, warn_of_trouble
 from .._linalg.factor import Data, Factor, factorise
@@ -20,6 +22,7 @@ from .._linalg.moments import is_narrow, suits_moments
 from .._linalg.products import combine_rows, linear_scores
 from .._linalg.proximal import Penalty
 from .._linalg.sharded import ShardedData
+from .._linalg.strips import StripFactor
 from .._linalg.triangles import factorise_upper
 from .._linalg.wide import Columns
 from ._iterative import by_iteration
@@ -28,6 +31,8 @@ from ._net_solvers import Screened
 # The error that weights may have, by the type of X.
 _GOALS = {4: 1e-6, 8: 1e-12}
 _MOST_REFINEMENTS = 4
+# The share of the targets that a rough factor may leave unmet, and of the last miss in each step.
+_SETTLED, _STALLED = 1e-10, 0.3
 # From here on, residuals need more digits than float64 has.
 _GRAVE = 1e-10
 # Products for each stored value that a factor may cost: about 300 iterations.
@@ -43,7 +48,8 @@ class Fit(NamedTuple):
     mean: np.ndarray
     rank: int | None = None
     find_singular: Callable[[], np.ndarray] | None = None
-    n_iter: np.ndarray | None = None
+    n_iter: np.ndarray | int = 1
+    method: str = "cholesky"
 
 
 def _forces(data: Data, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -124,18 +130,25 @@ def _factor_among_rows(
     return upper, lapack.dpocon(upper, size)[0] if factorise_upper(upper) else 0.0
 
 
-def _wide_in_single(data: Data, columns: Columns, ridge: float) -> np.ndarray | None:
-    """Return weights from products in float32, if refining them in float64 soon settles."""
-    matrix, goals = columns.matrix, columns.goals(data)[:, 0]
-    products = matrix.among_rows(np.float32)
-    upper, clearness = _factor_among_rows(products, columns.roots, data.is_centred, ridge)
-    weights, factors, left = np.zeros(data.rows.shape[1]), np.zeros(len(goals)), goals
-    for _ in range(_MOST_REFINEMENTS if clearness > 1e-6 else 0):
-        more = cho_solve((upper, False), left, check_finite=False)
-        weights, factors = weights + (step := matrix.combined(more)), factors + more
-        if np.abs(step).max() <= 10 * _GOALS[4] * np.abs(weights).max():
-            return weights[:, None]
-        left = goals - ridge * factors - matrix.times(weights)
+def _by_rough_factor(
+    data: Data, columns: Columns, ridge: float, *dtypes: type
+) -> np.ndarray | None:
+    """Return weights refined from a rough factor of the rows' products, if they soon fit."""
+    matrix, roots, goals = columns.matrix, columns.roots, columns.goals(data)
+    # As in `_factor_among_rows`.
+    filler = columns.squares[: data.rows.shape[1]].sum() / len(roots)
+    products = matrix.rough_triangle(filler * data.is_centred / (roots @ roots))
+    sizes = np.maximum(np.abs(goals).max(axis=0), 1e-300)
+    for dtype in dtypes:
+        weights, factors, left, before = 0, 0, goals, np.inf
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            factor = StripFactor(products, ridge + filler * (roots == 0), dtype)
+            while _SETTLED < (miss := (np.abs(left) / sizes).max()) < _STALLED * before:
+                more = factor.solve(left)
+                weights, factors, before = weights + matrix.mixed(more.T), factors + more, miss
+                left = goals - ridge * factors - np.array([*map(matrix.times, weights)]).T
+            if miss <= _SETTLED:
+                return np.transpose(weights + np.zeros((len(sizes), data.rows.shape[1])))
     return None
 
 
@@ -144,7 +157,7 @@ def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
     matrix, roots = columns.matrix, columns.roots
     rank = int(np.count_nonzero(roots)) - data.is_centred
     is_single = ridge and data.targets.shape[1] == 1 and columns.suit_single(data.rows)
-    if is_single and (weights := _wide_in_single(data, columns, ridge)) is not None:
+    if is_single and (weights := _by_rough_factor(data, columns, ridge, np.float32)) is not None:
         return Fit(weights, columns.mean, rank)
     products = matrix.among_rows()
     upper, clearness = _factor_among_rows(products, roots, data.is_centred, ridge)
@@ -155,18 +168,11 @@ def _wide(data: Data, columns: Columns, ridge: float) -> Fit:
     return Fit(matrix.mixed(factors.T).T, columns.mean, rank, find)
 
 
-def _few_sparse_rows(data: Data, columns: Columns) -> Fit | None:
-    """Solve without a ridge through the products of the rows, if they are few and well apart."""
-    matrix, n_rows = columns.matrix, data.rows.shape[0]
-    is_few = n_rows <= min(data.rows.shape[1], _MOST_SPARSE_ROWS)
-    if not is_few or n_rows**2 > _MOST_FACTORISING * row_width(data.rows):
-        return None
-    products = matrix.among_rows()
-    upper, clearness = _factor_among_rows(products, columns.roots, data.is_centred, 0.0)
-    if not clearness * products.trace() > 1e-9 * (products.trace() + matrix.cancelled()):
-        return None
-    factors = cho_solve((upper, False), columns.goals(data), check_finite=False)
-    return Fit(matrix.mixed(factors.T).T, columns.mean)
+def _are_few(rows: Csr) -> bool:
+    """Tell whether the products of sparse rows are worth factorising."""
+    n_rows, width = rows.shape
+    is_few = n_rows <= min(width, _MOST_SPARSE_ROWS) and has_room_for_square(n_rows)
+    return is_few and n_rows**2 <= _MOST_FACTORISING * row_width(rows)
 
 
 def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
@@ -218,7 +224,9 @@ def least_squares(
         return Fit(np.array([own.weights for own in found]).T, columns.mean)
     if not is_sparse:
         return _wide(data, columns, ridge)
-    if not ridge and (fit := _few_sparse_rows(data, columns)):
-        return fit
-    weights, counts = by_iteration(data, columns, ridge, tol, max_iter)
-    return Fit(weights, columns.mean, n_iter=counts)
+    if not ridge and _are_few(data.rows):
+        weights = _by_rough_factor(data, columns, 0.0, np.float32, np.float64)
+        if weights is not None:
+            return Fit(weights, columns.mean)
+    weights, counts, method = by_iteration(data, columns, ridge, tol, max_iter)
+    return Fit(weights, columns.mean, n_iter=counts, method=method)

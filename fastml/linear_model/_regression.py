@@ -221,7 +221,6 @@ class Ridge(Regression):
                     fit.weights.T,
                     fit.mean,
                 )
-                n_iter[is_own] = 1 if fit.n_iter is None else fit.n_iter
+                n_iter[is_own] = fit.n_iter
         found = self._describe(data, schema, coef, mean, len(alphas) > 1)
-        solver = "cholesky" if fit.n_iter is None else "lsqr"
-        return self._become_fitted(schema, n_iter_=n_iter, solver_=solver, **found)
+        return self._become_fitted(schema, n_iter_=n_iter, solver_=fit.method, **found)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._core.memory import frozen
+from .._core.memory import frozen, has_room_for_square
 from .._core.rows import are_sparse
 from .._linalg.products import linear_scores
 from .._linalg.triangles import scaled_cholesky
@@ -32,7 +32,8 @@ def has_row_space(whole: Likelihood) -> bool:
     if isinstance(whole, ShardedLikelihood) or are_sparse(whole.rows):
         return False
     n_rows, width = whole.rows.shape
-    return n_rows < width and n_rows <= _MOST_ROWS and n_rows * width >= _FEWEST_VALUES
+    is_few = n_rows < width and n_rows <= _MOST_ROWS and has_room_for_square(n_rows)
+    return is_few and n_rows * width >= _FEWEST_VALUES
 
 
 class RowSpace(NamedTuple):

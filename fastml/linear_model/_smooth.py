@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.memory import has_room_for_square
 from .._core.rows import are_sparse
 from .._core.sharding.shards import add_pairs
 from .._core.solving import cut_off, finish
@@ -111,7 +112,8 @@ class Smooth:
         """Tell whether the steps that the diagonal still needs would cost more than a matrix."""
         n_rows, width = self._likelihood.rows.shape
         is_possible = width <= min(n_rows, _WIDEST) and not are_sparse(self._likelihood.rows)
-        return is_possible and self.n_rounds_left * _FEATURES_A_ROUND > width
+        is_slow = self.n_rounds_left * _FEATURES_A_ROUND > width
+        return is_possible and is_slow and has_room_for_square(width + 1)
 
     def _measure(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         loss, forces = self._likelihood.evaluate(parameters)

@@ -71,10 +71,11 @@ def test_mirroring(size):
 
 
 @pytest.mark.kernel
-def test_products_among_sparse_rows():
+@pytest.mark.parametrize("n_rows", [1, 256, 257, 600])
+def test_products_among_sparse_rows(n_rows):
     random = np.random.default_rng(0)
-    X = random.normal(size=(131, 200)) * (random.random((131, 200)) < 0.02)
-    roots, mean = random.random(131), X.mean(axis=0)
+    X = random.normal(size=(n_rows, 200)) * (random.random((n_rows, 200)) < 0.02)
+    roots, mean = random.random(n_rows), X.mean(axis=0)
     matrix = roots[:, None] * (X - mean)
     found = Centred(as_sparse(X), roots, mean, 2).among_rows()
     assert_allclose(found, matrix @ matrix.T, atol=1e-13)

@@ -9,8 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
+from fastml._core import memory
+from fastml._core.rows import as_sparse
 from fastml._core.storage import Stored
 from fastml.linear_model import ElasticNet, Lasso, LinearRegression, Ridge, RidgeCV
+from fastml.linear_model._conjugate import Conjugate
 from fastml.linear_model._net_solvers import _Excerpt
 
 SHAPES = {"tall": (200, 9), "squat": (12, 30), "wide": (30, 150), "many columns": (500, 240)}
@@ -349,3 +352,45 @@ def test_many_long_sparse_rows_need_no_matrix_of_their_products():
     finally:
         tracemalloc.stop()
     assert peak < 8 * 4500**2 and model.score(X, y) > 1 - 1e-9
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shape", [(1, 1), (5, 7), (9, 8), (40, 17), (30, 150), (40_000, 41)])
+@pytest.mark.parametrize("ridge", [0.0, 1e-9, 0.5])
+def test_conjugate_gradients(shape, ridge):
+    random = np.random.default_rng(0)
+    X = random.normal(size=shape) * (random.random(shape) < 0.3) * random.uniform(1, 3, shape[1])
+    roots, goals, mean = random.random(shape[0]), random.normal(size=shape[0]), X.mean(axis=0)
+    A = (X - mean) * roots[:, None]
+    solver = Conjugate(as_sparse(X), roots, mean, (A**2).sum(axis=0), ridge, 2)
+    left, values, right = np.linalg.svd(A, full_matrices=False)
+    slopes = np.divide(values, values**2 + ridge, 0 * values, where=values > 1e-10)
+    found, n_iter = solver.solve(goals, 1e-11, 1000)
+    assert_allclose(found, (goals @ left * slopes) @ right, atol=1e-7)
+    assert n_iter < 1000
+
+
+@pytest.mark.parametrize("alpha", [1e-12, 1e-6, 1e-2, 1e3])
+def test_sparse_ridge_keeps_to_the_span_of_the_rows(alpha):
+    X, Y, weights = data("wide")
+    X = X[:, X[weights > 0].any(axis=0)]
+    X *= np.geomspace(1, 20, X.shape[1])
+    found, dense = (Ridge(alpha).fit(store(X), Y, weights) for store in (sp.csr_array, np.array))
+    assert found.solver_ == "sparse_cg"
+    assert_allclose(found.coef_, dense.coef_, atol=1e-4 * np.abs(dense.coef_).max())
+
+
+def test_sparse_rows_are_left_to_iteration_without_room_for_their_products(monkeypatch):
+    X, Y, _ = data("wide")
+    expected = LinearRegression().fit(sp.csr_array(X), Y).coef_
+    monkeypatch.setattr(memory, "_WORTH_CHECKING", 0)
+    monkeypatch.setattr(memory, "_total_memory", lambda: 20_000)
+    assert_allclose(LinearRegression().fit(sp.csr_array(X), Y).coef_, expected, atol=1e-6)
+
+
+def test_sparse_columns_get_new_units_where_iteration_crawls():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 400)) * (random.random((300, 400)) < 0.01)
+    X, y = X * np.geomspace(0.01, 100, 400), random.normal(size=300)
+    found, dense = (LinearRegression().fit(store(X), y) for store in (sp.csr_array, np.array))
+    assert_allclose(found.predict(X), dense.predict(X), atol=1e-4)
