@@ -12,6 +12,7 @@ from .rows import Csr, make_csr, to_scipy
 
 # Counting ranks is quadratic in a row's length, but beats a comparison sort up to here.
 _LONGEST_RANKED_ROW = 1024
+_LANES = 32
 
 
 def is_sparse(data: Any) -> bool:
@@ -51,21 +52,27 @@ def _are_rising(rows: Csr, first: int, last: int) -> bool:
 
 
 @kernel
-def _sort_rows(rows: Csr, first: int, last: int, data: np.ndarray, indices: np.ndarray) -> bool:
+def _sort_rows(
+    rows: Csr, first: int, last: int, ranks: np.ndarray, data: np.ndarray, indices: np.ndarray
+) -> bool:
     """Copy rows `first:last` in column order. Fail on a long row or a repeated column."""
     for i in range(first, last):
         start, stop = rows.indptr[i], rows.indptr[i + 1]
         length, rank_sum = stop - start, 0
         if length > _LONGEST_RANKED_ROW:
             return False
-        for position in range(start, stop):
-            column, rank = rows.indices[simd.natural(position)], 0
-            for at in range(start, stop, 32):
-                is_lower = simd.load_within(rows.indices, at, 32) < column
-                rank += simd.count_bits(simd.bits(is_lower) & simd.low_bits(stop - at))
-            place = simd.natural(start + rank)
-            data[place], indices[place] = rows.data[simd.natural(position)], column
-            rank_sum += rank
+        # An entry's rank is how many of its row have a lower column.
+        for k in range(0, length, _LANES):
+            columns = simd.load_within(rows.indices, start + k, _LANES)
+            counts = simd.filled_like(columns, 0)
+            for at in range(start, stop):
+                is_above = columns > rows.indices[simd.natural(at)]
+                counts = counts + simd.where(is_above, simd.filled_like(columns, 1), 0)
+            simd.store(ranks, k, counts)
+        for k in range(length):
+            at, place = simd.natural(start + k), simd.natural(start + ranks[k])
+            data[place], indices[place] = rows.data[at], rows.indices[at]
+            rank_sum += ranks[k]
         if 2 * rank_sum != length * (length - 1):
             return False
     return True
@@ -107,13 +114,12 @@ def read_sparse(
 def in_column_order(rows: Csr, n_jobs: int | None) -> Csr:
     """Return a copy with sorted rows, in which the entries of one place are summed."""
     data, indices = np.zeros_like(rows.data), np.zeros_like(rows.indices)
-    successes = map_rows(
-        lambda part: _sort_rows(rows, part.start, part.stop, data, indices),
-        rows.shape[0],
-        10 + 3 * len(data) / max(rows.shape[0], 1),
-        n_jobs,
-    )
-    if all(successes):
+
+    def work(part: slice) -> bool:
+        ranks = np.empty(_LONGEST_RANKED_ROW, indices.dtype)
+        return _sort_rows(rows, part.start, part.stop, ranks, data, indices)
+
+    if all(map_rows(work, rows.shape[0], 20 + 3 * len(data) / max(rows.shape[0], 1), n_jobs)):
         return make_csr(data, indices, rows.indptr, rows.shape)
     matrix = to_scipy(rows).copy()
     matrix.sum_duplicates()

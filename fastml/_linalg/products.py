@@ -111,11 +111,14 @@ def add_rows(
     out: np.ndarray,
 ) -> None:
     """Like `add_row` for some consecutive rows, which are in the cache."""
-    for j in range(0, rows.shape[1], _LANES):
-        totals = simd.load_within(out, j, _LANES)
-        for r in range(count):
-            totals = simd.fma(_values(rows, start + r, j, origin), factors[r], totals)
-        simd.store_within(out, j, totals)
+    # Long rows are best read a few at a time, from end to end.
+    run = _RUN if rows.shape[1] > 64 else count
+    for first in range(0, count, run):
+        for j in range(0, rows.shape[1], _LANES):
+            totals = simd.load_within(out, j, _LANES)
+            for r in range(first, simd.minimum(first + run, count)):
+                totals = simd.fma(_values(rows, start + r, j, origin), factors[r], totals)
+            simd.store_within(out, j, totals)
 
 
 @add_rows.register

@@ -34,6 +34,7 @@ SCORES, SHARES, LOG_SHARES, LOG_TOTAL, BEST = range(5)
 _FEW_ROWS, _FEW_SCORES = 4, 2
 _LANES, _REGISTER = 16, simd.REGISTER_BYTES // 8
 _MOST_KEPT = 8
+_CACHED_VALUES = 2**14
 _TO_HALVINGS = -1 / np.log(2)
 
 
@@ -100,6 +101,9 @@ class Workspace(NamedTuple):
         n_lines = 0 if is_unturned else len(model.origin)
         width = 0 if isinstance(model, ByColumn) else len(model.origin)
         length = block_length(max(width, len(model.offsets)), n_rows)
+        if isinstance(model, Abreast):
+            # A caller may read the rows again, while they are in the cache.
+            length = min(length, whole_spans(_CACHED_VALUES // width + 1))
         block = new_block(n_lines + 1, length)
         is_linear = is_unturned or isinstance(model, Linear)
         spares = [block if is_linear else new_block(n_lines + 1, length) for _ in range(2)]

@@ -16,6 +16,7 @@ _NO_SUMS, _NO_EXITS = np.empty((0, 1)), np.empty((0, 1), np.intp)
 # Below this many pairs of a row and a tree, building a sieve would not pay.
 _FEW_PAIRS = 2000
 _FEW_TREES = 4
+_LONE_TREE = 3
 
 
 class Query(NamedTuple):
@@ -46,7 +47,9 @@ class Predictor:
         return self._sieve if cost < walk.row_cost(self.grove, rows) * n_rows else None
 
     def _walk(self, query: Query, out: np.ndarray, exits: np.ndarray, n_jobs: int | None) -> None:
-        rows, cost = query.rows, walk.row_cost(self.grove, query.rows)
+        # One tree meets each row fresh from memory, and goes deep where most rows are.
+        lone = _LONE_TREE if self.grove.n_trees == 1 else 1
+        rows, cost = query.rows, lone * walk.row_cost(self.grove, query.rows)
 
         def work(block: slice) -> None:
             state = walk.begin(self.grove, rows, query.has_gaps or self.grove.has_sets)

@@ -33,6 +33,7 @@ from .._linalg.products import add_rows, linear_scores
 from .._linalg.scoring import (
     SCORES,
     SHARES,
+    Abreast,
     ByColumn,
     Linear,
     Model,
@@ -74,9 +75,9 @@ def _add_forces(
     add_products(space.scores, space.block, count, False, out)
 
 
-@_add_forces.register
+@_add_forces.register(RowWise | Abreast)
 def _add_row_wise(
-    model: RowWise,
+    model: Model,
     rows: Rows,
     start: int,
     count: int,
@@ -200,7 +201,7 @@ class Likelihood:
     ) -> None:  # fmt: skip
         self.n_classes, self.has_intercept, self.n_jobs = n_classes, has_intercept, n_jobs
         self.shape = 1 if n_classes == 2 else n_classes, rows.shape[1] + 1
-        is_sparse = isinstance(rows, Csr)
+        self._is_sparse = is_sparse = isinstance(rows, Csr)
         if origin is None:
             is_shifted = has_intercept and (not is_sparse or is_narrow(rows))
             origin = typical_row(rows, weights) if is_shifted else np.zeros(rows.shape[1])
@@ -267,7 +268,11 @@ class Likelihood:
         return Odds(len(parameters))
 
     def _model(self, parameters: np.ndarray) -> Model:
-        kind: Any = Linear if self._is_turned else RowWise if len(parameters) == 1 else ByColumn
+        kind: Any = Linear if self._is_turned else ByColumn
+        if not self._is_turned and len(parameters) == 1:
+            # The processor loses track of four middling rows that are read side by side.
+            is_middling = 64 < len(self.origin) < 1024
+            kind = RowWise if self._is_sparse or is_middling else Abreast
         weights, offsets = parameters[:, : len(self.origin)], parameters[:, len(self.origin)]
         weights = weights.T if kind is ByColumn else weights
         return kind(*map(frozen, (offsets.copy(), self.origin, weights.copy())))

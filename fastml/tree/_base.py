@@ -15,8 +15,9 @@ from .._core.targets import read_weights
 from .._core.threads import thread_count
 from .._trees.cart import Nursery, Targets
 from .._trees.estimator import TreeModel, table_attributes
+from .._trees.grove import Grove
 from .._trees.limits import Limits, cart_limits, check_signs
-from .._trees.predictor import Predictor
+from .._trees.predictor import Predictor, Query
 from .._trees.table import Table
 from .._trees.tree import TREE_EDITS, Tree, checked_tree
 from ._pruning import pruning_path
@@ -107,9 +108,11 @@ class DecisionTree(MultiOutputMixin, TreeModel):
         check_seed(self.random_state)
         return 0
 
+    def _sums(self, grove: Grove, query: Query) -> np.ndarray:
+        return Predictor(grove, grove.values.shape[1], {}).sums(query, self.n_jobs)
+
     def _leaf_values(self, X: Any) -> np.ndarray:
-        grove = checked_tree(self)._grove
-        return Predictor(grove, grove.values.shape[1], {}).sums(self._read_rows(X), self.n_jobs)
+        return self._sums(checked_tree(self)._grove, self._read_rows(X))
 
     @row_wise
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:

@@ -11,7 +11,8 @@ from .._core.staging.shortcuts import shortcut
 from .._core.targets import read_labels, weigh_classes
 from .._trees.cart import class_targets
 from .._trees.estimator import class_attributes, likeliest, logarithms, shares_by_output
-from ._base import DecisionTree, Lesson
+from .._trees.grove import with_values
+from ._base import DecisionTree, Lesson, checked_tree
 
 
 class DecisionTreeClassifier(Classifier, DecisionTree):
@@ -135,7 +136,13 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         -------
         labels : ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
-        return likeliest(self.predict_proba(X), self.classes_)
+        grove, query = checked_tree(self)._grove, self._read_rows(X)
+        if self.n_outputs_ > 1 or query.rows.shape[0] < len(grove.values):
+            shares = shares_by_output(self._sums(grove, query), self.classes_)
+            return likeliest(shares, self.classes_)
+        # There are fewer leaves to choose a class for than rows.
+        choices = with_values(grove, grove.values.argmax(axis=1)[:, None])
+        return self.classes_[self._sums(choices, query)[:, 0].astype(np.intp)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
