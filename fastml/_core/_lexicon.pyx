@@ -11,7 +11,7 @@ from ._buffers cimport as_array, extend, prefetch
 import numpy as np
 
 cdef extern from "Python.h":
-    bint PyUnicode_CheckExact(PyObject*)
+    bint PyUnicode_Check(PyObject*)
     bint PyUnicode_IS_ASCII(PyObject*)
     void* PyUnicode_DATA(PyObject*)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject*)
@@ -21,7 +21,6 @@ cdef enum:
     # Smaller tables are kept emptier, and grow fourfold.
     SMALL_BITS = 16
     MOST_WORDS = 0x7FFFFFF0
-    REMEMBERED = 4096
     AHEAD = 16
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
@@ -137,22 +136,24 @@ def number_fixed(values):
     return as_array(&lexicon.text, values.dtype), codes
 
 
-cdef Py_ssize_t place_of(dict places, item) except -1:
+cdef Py_ssize_t place_of(dict places, list listed, item) except -1:
     cdef PyObject* found = PyDict_GetItemWithError(places, item)
     if found != NULL:
         return <object>found
-    places[item] = len(places)
-    return len(places) - 1
+    places[item] = len(listed)
+    listed.append(item)
+    return len(listed) - 1
 
 
 def number_objects(values):
-    """Like `number_fixed` for a vector of objects, as a dict tells them apart. Gives a list."""
+    """Like `number_fixed` for a vector of objects, which equality tells apart. Gives a list."""
     cdef const char* first = <const char*><size_t>values.__array_interface__["data"][0]
     cdef Py_ssize_t k, stride = values.strides[0], n_words = 0, word
     cdef dict places = {}
-    # Short plain strings are quicker to find by their bytes. `by_word` has their places.
+    cdef list listed = []
+    # ASCII strings are quicker to find by their bytes. `by_word` has their places.
     cdef Lexicon lexicon = Lexicon()
-    cdef Py_ssize_t[::1] by_word = np.empty(min(len(values), REMEMBERED), np.intp)
+    cdef Py_ssize_t[::1] by_word = np.empty(len(values), np.intp)
     cdef PyObject* item
     if values.dtype != object:
         raise TypeError("The values must be objects.")
@@ -161,14 +162,15 @@ def number_objects(values):
     for k in range(len(out)):
         prefetch((<char**>(first + min(k + AHEAD, len(out) - 1) * stride))[0] + 32)
         item = (<PyObject**>(first + k * stride))[0]
-        if n_words < REMEMBERED and PyUnicode_CheckExact(item) and PyUnicode_IS_ASCII(item):
+        if PyUnicode_Check(item) and PyUnicode_IS_ASCII(item):
             word = lexicon.code_of(<char*>PyUnicode_DATA(item), PyUnicode_GET_LENGTH(item))
             if word == n_words:
-                by_word[word], n_words = place_of(places, <object>item), n_words + 1
+                by_word[word], n_words = len(listed), n_words + 1
+                listed.append(<object>item)
             out[k] = by_word[word]
         else:
-            out[k] = place_of(places, <object>item)
-    return list(places), codes
+            out[k] = place_of(places, listed, <object>item)
+    return listed, codes
 
 
 def mark_objects(values, marker, is_missing):

@@ -9,7 +9,7 @@ from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import kernel
 from .._core.memory import SQUARE_BYTES, require_memory
-from .._core.rows import Csr, Rows, as_dense, entry, entry_range, row_window
+from .._core.rows import Csr, Rows, as_dense, entry, entry_range, from_scipy, row_window, to_scipy
 from .._core.threads import checkpoint
 from .factor import Data
 from .products import combine_rows, linear_scores
@@ -40,35 +40,35 @@ class Centred:
     """The matrix `roots[:, None] * (rows - mean)`. The caller holds BLAS to one thread."""
 
     def __init__(self, rows: Rows, roots: np.ndarray, mean: np.ndarray, n_jobs: int | None) -> None:
-        self._rows, self._roots, self._mean, self._n_jobs = rows, roots, mean, n_jobs
+        self.rows, self._roots, self.mean, self._n_jobs = rows, roots, mean, n_jobs
 
     def times(self, vector: np.ndarray) -> np.ndarray:
         checkpoint()
         vectors = np.ascontiguousarray(vector).reshape(1, -1)
-        scores = linear_scores(self._rows, vectors, np.zeros(1), self._n_jobs, self._mean)
+        scores = linear_scores(self.rows, vectors, np.zeros(1), self._n_jobs, self.mean)
         return scores[:, 0] * self._roots
 
     def combined(self, factors: np.ndarray) -> np.ndarray:
-        return combine_rows(self._rows, factors.ravel() * self._roots, self._mean, self._n_jobs)
+        return combine_rows(self.rows, factors.ravel() * self._roots, self.mean, self._n_jobs)
 
     def operator(self) -> Any:
-        return LinearOperator(self._rows.shape, self.times, self.combined, dtype=np.float64)
+        return LinearOperator(self.rows.shape, self.times, self.combined, dtype=np.float64)
 
     def _columns(self, part: slice, dtype: Any = np.float64) -> np.ndarray:
         checkpoint()
-        own = self._rows[:, part]
-        block = np.subtract(own, self._mean[part], np.empty(own.shape, dtype))
+        own = self.rows[:, part]
+        block = np.subtract(own, self.mean[part], np.empty(own.shape, dtype))
         if (self._roots != 1).any():
             block *= self._roots[:, None]
         return block
 
     def _parts(self, cost: float) -> list[slice]:
-        return split(self._rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
+        return split(self.rows.shape[1], cost, at_least=256, at_most=_BLOCK_COLUMNS)
 
     def _among_sparse_rows(self, lift: float) -> Triangle:
-        rows, roots = self._rows, self._roots
-        offset = np.array([-(self._mean @ self._mean + lift) / 2])
-        along = -linear_scores(rows, self._mean[None], offset, 1)
+        rows, roots = self.rows, self._roots
+        offset = np.array([-(self.mean @ self.mean + lift) / 2])
+        along = -linear_scores(rows, self.mean[None], offset, 1)
         lines = columns_of(rows, np.arange(rows.shape[1]))
 
         def fill(span: slice) -> np.ndarray:
@@ -82,7 +82,7 @@ class Centred:
 
     def rough_triangle(self, lift: float) -> Triangle:
         """Return `among_rows`, in float32 if that is quicker, with `lift` added before weighing."""
-        if isinstance(self._rows, Csr):
+        if isinstance(self.rows, Csr):
             return self._among_sparse_rows(lift)
         products, roots = self.among_rows(np.float32), self._roots
 
@@ -93,14 +93,14 @@ class Centred:
 
     def cancelled(self) -> float:
         """Return the squares that `among_rows` takes away again, and so has the rounding of."""
-        is_sparse = isinstance(self._rows, Csr)
-        return float(self._mean @ self._mean * (self._roots @ self._roots)) if is_sparse else 0.0
+        is_sparse = isinstance(self.rows, Csr)
+        return float(self.mean @ self.mean * (self._roots @ self._roots)) if is_sparse else 0.0
 
     def among_rows(self, dtype: Any = np.float64) -> np.ndarray:
         """Return the matrix times its transpose. Dense rows' products are summed in `dtype`."""
-        n_rows, width = self._rows.shape
+        n_rows, width = self.rows.shape
         require_memory(SQUARE_BYTES * n_rows**2, "The products of the rows", "Pass fewer rows.")
-        if isinstance(self._rows, Csr):
+        if isinstance(self.rows, Csr):
             return self._among_sparse_rows(0.0).whole()
 
         def work(group: slice) -> np.ndarray:
@@ -117,9 +117,9 @@ class Centred:
 
     def mixed(self, factors: np.ndarray) -> np.ndarray:
         """Return `factors` times the matrix."""
-        if len(factors) <= 2 or isinstance(self._rows, Csr):
-            return np.array([self.combined(own) for own in factors]).reshape(-1, len(self._mean))
-        out = np.empty((len(factors), len(self._mean)))
+        if len(factors) <= 2 or isinstance(self.rows, Csr):
+            return np.array([self.combined(own) for own in factors]).reshape(-1, len(self.mean))
+        out = np.empty((len(factors), len(self.mean)))
 
         def work(part: slice) -> None:
             out[:, part] = factors @ self._columns(part)
@@ -128,13 +128,26 @@ class Centred:
         return out
 
     def copy(self) -> np.ndarray:
-        n_bytes = 24 * self._rows.shape[0] * self._rows.shape[1]
+        n_bytes = 24 * self.rows.shape[0] * self.rows.shape[1]
         require_memory(n_bytes, "Decomposing a copy of X", "Scale its columns, or use fewer.")
-        return (as_dense(self._rows) - self._mean) * self._roots[:, None]
+        return (as_dense(self.rows) - self.mean) * self._roots[:, None]
+
+
+def _nearer(rows: Csr, weights: np.ndarray, means: np.ndarray) -> tuple[Csr, np.ndarray]:
+    """Take their means from the columns that all rows with weight store. Also return those."""
+    own = to_scipy(rows).copy()
+    counted = own[weights > 0] if len(weights) else own
+    is_full = np.bincount(counted.indices, minlength=len(means)) == counted.shape[0]
+    offsets = (means * is_full).astype(rows.dtype)
+    own.data -= offsets[own.indices]
+    return from_scipy(own), offsets
 
 
 class Columns(NamedTuple):
-    """Data, known by its columns. `mean` and `squares` are of the features, then the targets."""
+    """Data, known by its columns. `mean` and `squares` are of the features, then the targets.
+
+    `matrix` may have other rows and another mean, which differ from these by the same offsets.
+    """
 
     matrix: Centred
     roots: np.ndarray
@@ -148,13 +161,20 @@ class Columns(NamedTuple):
         mean, squares = (np.hstack([own[k][0] for own in found]) for k in (1, 2))
         total, width = found[0].totals[0, 0], rows.shape[1]
         data.check(found[0].sizes())
-        if isinstance(rows, Csr) and (squares < _CANCELLED * total * mean**2)[:width].any():
-            # `spread` sums sparse values about 0, so a large mean leaves it no digits.
-            squares[:width] = survey(rows, data.weights, data.n_jobs).spread.squares
+        offsets = np.zeros(width)
         if not data.is_centred:
             mean, squares = 0 * mean, squares + total * mean**2
+        elif (
+            isinstance(rows, Csr)
+            and (is_far := squares < _CANCELLED * total * mean**2)[:width].any()
+        ):
+            # Sparse values are summed about 0, so a large mean leaves them no digits.
+            rows, offsets = _nearer(rows, data.weights, mean[:width] * is_far[:width])
+            _, mean[:width], squares[:width] = survey(rows, data.weights, data.n_jobs).spread
         roots = np.sqrt(data.weights) if len(data.weights) else np.ones(rows.shape[0])
-        return Columns(Centred(rows, roots, mean[:width], data.n_jobs), roots, mean, squares)
+        matrix = Centred(rows, roots, mean[:width].copy(), data.n_jobs)
+        mean[:width] += offsets
+        return Columns(matrix, roots, mean, squares)
 
     def suit_single(self, rows: Rows) -> bool:
         """Tell whether products are worth summing in float32, which has the range for them."""

@@ -98,8 +98,8 @@ def by_iteration(
     data: Data, columns: Columns, ridge: float, tol: float, max_iter: int | None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """Return weights with a column for each target, the iterations of each, and the method."""
-    (rows, kept), width = without_empty_columns(data.rows), data.rows.shape[1]
-    mean, squares = columns.mean[:width][kept], columns.squares[:width][kept]
+    (rows, kept), width = without_empty_columns(columns.matrix.rows), data.rows.shape[1]
+    mean, squares = columns.matrix.mean[kept], columns.squares[:width][kept]
     most = max_iter or 10 * len(mean) + 1000
     for name, solve in _methods(data._replace(rows=rows), columns.roots, mean, squares, ridge):
         found = [solve(goals, tol / 100, most) for goals in columns.goals(data).T]

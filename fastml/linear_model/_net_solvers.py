@@ -11,7 +11,8 @@ import numpy as np
 
 from .._core.rows import Csr, take, take_columns
 from .._core.solving import cut_off
-from .._linalg.factor import Data, Scatter
+from .._linalg.factor import Data, Scatter, already_checked
+from .._linalg.moments import NO_TARGETS
 from .._linalg.products import combine_rows
 from .._linalg.proximal import (
     Penalty,
@@ -27,6 +28,8 @@ _ROUNDING = 1e-22
 _FIRST_SET, _MOST_IN_MATRIX = 100, 1500
 # While more than this share of the features in use are yet to join them, rounds are rough.
 _UNSETTLED = 0.1
+# After so many rounds none is rough, and sparse columns, which must be alike, get a matrix too.
+_PATIENCE = 20
 
 
 class Solution(NamedTuple):
@@ -129,8 +132,8 @@ class Screened(_Solver):
         super().__init__(penalty, start, columns.squares[width + target], tol, max_iter)
         self._data, self._columns, self._goals = data, columns, columns.goals(data)[:, target]
         if isinstance(data.rows, Csr):
-            self._turned = columns_of(data.rows, np.arange(width))
-        self._excerpt = _Excerpt.none(len(self._goals))
+            self._turned = columns_of(columns.matrix.rows, np.arange(width))
+        self._excerpt, self._objective = _Excerpt.none(len(self._goals)), np.inf
         bends = columns.squares[:width] + penalty.l2
         self._scales = np.where(bends > 0, bends, np.inf) ** -0.5
         self._residuals = self._goals - columns.matrix.times(start) if start.any() else self._goals
@@ -141,32 +144,30 @@ class Screened(_Solver):
             block *= self._columns.roots[:, None]
         return block.T
 
+    def _products(self, columns: Csr) -> np.ndarray:
+        rows = columns_of(columns, np.arange(columns.shape[1]))
+        part = self._data._replace(rows=rows, targets=NO_TARGETS, check=already_checked)
+        return np.ascontiguousarray(part.scatter().matrix)
+
     def _solve(self, chosen: np.ndarray, forces: np.ndarray, is_rough: bool) -> None:
-        rows, (_, roots, mean, _) = self._data.rows, self._columns
+        rows, roots, mean = self._data.rows, self._columns.roots, self._columns.matrix.mean
         own, penalty = self._weights[chosen], self._penalty.of(chosen)
-        if isinstance(rows, Csr) or len(chosen) > _MOST_IN_MATRIX:
-            columns, pulls = (
-                (take(self._turned, chosen) if isinstance(rows, Csr) else columns_of(rows, chosen)),
-                self._residuals * roots,
-            )
-            minimise_on_columns(
-                columns,
-                roots**2,
-                pulls,
-                own,
-                penalty,
-                self._data.is_centred,
-                1e-1 if is_rough else 1e-5,
-            )
-            scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
-            scores = (scores - own @ mean[chosen]) * roots
-        else:
+        enough = 1e-5 * (self._gap if is_rough else self._allowed) + _ROUNDING * self._own_squares
+        is_sparse, fits_matrix = isinstance(rows, Csr), len(chosen) <= _MOST_IN_MATRIX
+        if fits_matrix and not is_sparse:
             self._excerpt = excerpt = self._excerpt.moved_to(chosen, self._lines)
-            enough = (
-                1e-5 * (self._gap if is_rough else self._allowed) + _ROUNDING * self._own_squares
-            )
             minimise_on_matrix(excerpt.products, forces[chosen], own, penalty, enough, is_rough)
             scores = own @ excerpt.lines
+        else:
+            columns = take(self._turned, chosen) if is_sparse else columns_of(rows, chosen)
+            if fits_matrix and self._n_iter >= _PATIENCE:
+                minimise_on_matrix(self._products(columns), forces[chosen], own, penalty, enough)
+            else:
+                manner = self._data.is_centred, 1e-1 if is_rough else 1e-5
+                pulls = self._residuals * roots
+                minimise_on_columns(columns, roots**2, pulls, own, penalty, *manner)
+            scores = combine_rows(columns, own, np.zeros(len(roots)), self._data.n_jobs)
+            scores = (scores - own @ mean[chosen]) * roots
         self._weights[chosen], self._residuals = own, self._goals - scores
 
     def advance(self) -> bool:
@@ -180,22 +181,22 @@ class Screened(_Solver):
         is_used[0] = True
         live = np.flatnonzero((pushes > self._penalty.l1) | is_used)
         penalty, weights = self._penalty.of(live), self._weights[live]
-        self._gap = duality_gap(penalty, weights, forces[live], self._residuals @ self._residuals)
+        squares = self._residuals @ self._residuals
+        self._gap = duality_gap(penalty, weights, forces[live], squares)
+        before, self._objective = self._objective, squares / 2 + penalty.value(weights)
         urges = penalty.excess(weights, forces[live]) * self._scales[live]
         # Without a penalty there is no gap to go by.
         enough = _ROUNDING * self._own_squares + 1e-5 * self._allowed * (
             not penalty.l1[0] + penalty.l2[0]
         )
         self._has_converged = self._gap <= self._allowed or urges.max() ** 2 <= enough
+        # Where large columns are all but equal, rounding can keep the gap open at the optimum.
+        self._has_converged |= self._n_iter > _PATIENCE and self._objective >= before
         if self._has_converged or self._n_iter >= self._max_iter:
             return True
         urges[weights != 0], n_used = np.inf, int(np.count_nonzero(weights))
         size = min(n_used + max(n_used, _FIRST_SET), len(live))
-        is_rough = len(live) - n_used > _UNSETTLED * n_used + 2 and self._n_iter < 20
-        before = self._weights[live]
+        is_rough = len(live) - n_used > _UNSETTLED * n_used + 2 and self._n_iter < _PATIENCE
         self._solve(np.sort(live[urges.argpartition(-size)[-size:]]), forces, bool(is_rough))
         self._n_iter += 1
-        # Beside a sparse column's large mean, the forces have too few digits to close the gap.
-        moved = np.square(self._weights[live] - before) @ self._columns.squares[live]
-        self._has_converged = size == len(live) and not is_rough and moved <= 1e-9 * self._allowed
-        return self._has_converged
+        return False

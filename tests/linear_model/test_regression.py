@@ -394,3 +394,14 @@ def test_sparse_columns_get_new_units_where_iteration_crawls():
     X, y = X * np.geomspace(0.01, 100, 400), random.normal(size=300)
     found, dense = (LinearRegression().fit(store(X), y) for store in (sp.csr_array, np.array))
     assert_allclose(found.predict(X), dense.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [1e2, 1e5, 1e7])
+def test_a_sparse_lasso_with_a_start_and_an_end_time(spread):
+    (X, y), (start, length) = (
+        one_hot(300, (200, 100)),
+        np.random.default_rng(1).normal(size=(2, 300)),
+    )
+    X, y = np.c_[X, 1.7e9 + spread * start, 1.7e9 + spread * start + length], y + start + length
+    found, dense = (Lasso(0.003).fit(store(X), y) for store in (sp.csr_array, np.array))
+    assert_allclose(found.predict(X), dense.predict(X), atol=5e-3)

@@ -202,3 +202,11 @@ def test_numbers_with_any_count_of_categories(dtype, n_values, frame, monkeypatc
         assert_array_equal(found, expected, strict=True)
     for queries in (X, X.astype(float)):
         assert_array_equal(ours.transform(frame(queries)), theirs.transform(queries))
+
+
+def test_equal_objects_are_one_value_however_many_there_are():
+    words = [f"w{k}" for k in range(6000)] + ["é", "", 1, None]
+    twins = [np.str_(word) for word in words[:-2]] + [1.0, None]
+    values, codes = number_objects(np.array(words + twins, object))
+    assert values == words
+    assert codes.tolist() == [*range(len(words))] * 2
