@@ -235,9 +235,11 @@ def at_hand(
     )
 
 
-def take_columns(rows: Rows, chosen: np.ndarray) -> np.ndarray:
-    """Return a copy of some columns of dense rows."""
-    return rows[:, chosen] if isinstance(rows, Stored) else rows.take(chosen, axis=1)
+def take_columns(rows: Rows, chosen: np.ndarray) -> Rows:
+    """Return a copy of some sorted columns."""
+    if isinstance(rows, Csr):
+        return from_scipy(to_scipy(rows)[:, chosen])
+    return rows[:, chosen] if isinstance(rows, Stored) else frozen(rows.take(chosen, axis=1))
 
 
 def without_empty_columns(rows: Rows) -> tuple[Rows, np.ndarray | slice]:
@@ -265,3 +267,13 @@ def typical_row(rows: Rows, weights: np.ndarray) -> np.ndarray:
     medians = np.zeros(rows.shape[1])
     medians[kept] = np.sort(as_dense(sample), axis=0)[sample.shape[0] // 2]
     return medians
+
+
+def less_means(rows: Csr, weights: np.ndarray, means: np.ndarray) -> tuple[Csr, np.ndarray]:
+    """Take `means` from the columns that all rows with weight store. Also return those."""
+    own = to_scipy(rows).copy()
+    counted = own[weights > 0] if len(weights) else own
+    is_full = np.bincount(counted.indices, minlength=len(means)) == counted.shape[0]
+    offsets = (means * is_full).astype(rows.dtype)
+    own.data -= offsets[own.indices]
+    return from_scipy(own), offsets

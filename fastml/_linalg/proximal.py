@@ -11,9 +11,20 @@ import numpy as np
 from .._core import simd
 from .._core.jit import inline, kernel
 from .._core.memory import frozen
-from .._core.rows import Csr, Rows, entry, entry_range, from_scipy, take_columns, to_scipy
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    entry,
+    entry_range,
+    from_scipy,
+    take,
+    take_columns,
+    to_scipy,
+)
 from .._core.threads import checkpoint
 from .products import NoOrigin, add_row
+from .spread import outsized
 from .triangles import detach, scaled_cholesky, substitute
 
 _MOST_ROUNDS = 50
@@ -262,9 +273,18 @@ def minimise_on_columns(
     _describe_columns(columns, model)
     lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
     pulls = pulls - lift * bends
+    if len(large := outsized(squares, 1e5 * penalty.l2.max(initial=0))):
+        lines = as_dense(take(columns, large)) - means[large, None]
+        matrix = (lines * bends) @ lines.T
     for _ in range(_MOST_ROUNDS):
         checkpoint()
         gain = _sweep_columns(columns, model, penalty, _SWEEPS, pulls, weights)
+        if len(large):
+            minimise_on_matrix(
+                matrix, lines @ pulls, own := weights[large], penalty.of(large), share * gain / 10
+            )
+            pulls -= bends * ((own - weights[large]) @ lines)
+            weights[large] = own
         first = first or gain
         if gain <= share * first:
             break

@@ -11,6 +11,8 @@ from .._core.memory import frozen
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .turned import EVERY
 
+_MOST_OUTSIZED, _DWARFING = 32, 1e4
+
 
 @generic
 def _add_powers(
@@ -88,6 +90,19 @@ class Spread(NamedTuple):
         )
         squares = (self.squares + self.totals * (self.means - means) ** 2).sum(axis=0)
         return Spread(totals, means, squares)
+
+
+def outsized(squares: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """Return the few columns whose squares are over `least` and dwarf most others', if two do.
+
+    Such columns, as of a start and an end time, can differ by a vanishing share of their size.
+    Methods that take each column alone never see that difference, and stop without it.
+    """
+    if len(squares) > _MOST_OUTSIZED and squares.max() > least:
+        least = max(_DWARFING * np.median(squares[squares > 0]), least)
+    found = np.flatnonzero(squares > least)
+    found = np.sort(found[squares[found].argsort()[-_MOST_OUTSIZED:]])
+    return found if len(found) > 1 else found[:0]
 
 
 def spread(

@@ -9,7 +9,15 @@ from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
 from .._core.jit import kernel
 from .._core.memory import SQUARE_BYTES, require_memory
-from .._core.rows import Csr, Rows, as_dense, entry, entry_range, from_scipy, row_window, to_scipy
+from .._core.rows import (
+    Csr,
+    Rows,
+    as_dense,
+    entry,
+    entry_range,
+    less_means,
+    row_window,
+)
 from .._core.threads import checkpoint
 from .factor import Data
 from .products import combine_rows, linear_scores
@@ -133,16 +141,6 @@ class Centred:
         return (as_dense(self.rows) - self.mean) * self._roots[:, None]
 
 
-def _nearer(rows: Csr, weights: np.ndarray, means: np.ndarray) -> tuple[Csr, np.ndarray]:
-    """Take their means from the columns that all rows with weight store. Also return those."""
-    own = to_scipy(rows).copy()
-    counted = own[weights > 0] if len(weights) else own
-    is_full = np.bincount(counted.indices, minlength=len(means)) == counted.shape[0]
-    offsets = (means * is_full).astype(rows.dtype)
-    own.data -= offsets[own.indices]
-    return from_scipy(own), offsets
-
-
 class Columns(NamedTuple):
     """Data, known by its columns. `mean` and `squares` are of the features, then the targets.
 
@@ -169,7 +167,7 @@ class Columns(NamedTuple):
             and (is_far := squares < _CANCELLED * total * mean**2)[:width].any()
         ):
             # Sparse values are summed about 0, so a large mean leaves them no digits.
-            rows, offsets = _nearer(rows, data.weights, mean[:width] * is_far[:width])
+            rows, offsets = less_means(rows, data.weights, mean[:width] * is_far[:width])
             _, mean[:width], squares[:width] = survey(rows, data.weights, data.n_jobs).spread
         roots = np.sqrt(data.weights) if len(data.weights) else np.ones(rows.shape[0])
         matrix = Centred(rows, roots, mean[:width].copy(), data.n_jobs)

@@ -4,6 +4,7 @@ With A the centred, weighted rows, a step goes along p as far as lowers |y - A w
 The next p is the forces A'(y - A w) - ridge w, scaled by column, plus a share of the last.
 """
 
+import math
 from itertools import chain
 from typing import NamedTuple
 
@@ -136,7 +137,7 @@ class Conjugate:
         length, slope = 0.0, np.inf
         for n_iter in range(most + 1):
             sums = chain(*map_blocks(pull, numbers, self._n_jobs))
-            pulls, errors = map(sum, zip(*sums, strict=True))
+            pulls, errors = map(math.fsum, zip(*sums, strict=True))
             before, (slope, squares) = slope, _move(own, length, pulls, ridge)
             errors += ridge * squares
             if slope <= share * errors or errors <= share * whole or n_iter == most:

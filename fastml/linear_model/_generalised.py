@@ -111,7 +111,7 @@ class _Generalised(CallbackSupportMixin, LinearRegressor):
             return None
         if (weights := self._weights()[0]).shape != (1, width):
             raise ValueError(f"warm_start needs the {weights.shape[1]} features of the last fit.")
-        start = np.c_[weights[:, kept], self.intercept_ + weights[:, kept] @ likelihood.origin]
+        start = np.c_[weights[:, kept], self.intercept_ + weights[:, kept] @ likelihood.anchor()]
         if self._family[1]:
             start[0, -1] -= np.log(unit)
         start[0, -1] *= self.fit_intercept

@@ -6,11 +6,14 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._linalg.factor import factorise
+from .._linalg.spread import outsized
 from .._linalg.triangles import scaled_cholesky, solve_by
 from ._likelihood import Likelihood
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 _FEW_SIDES = 3
+# No direction bends less than the ridge, so columns under so many times that can hide little.
+_HIDING = 1e5
 
 
 def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
@@ -69,6 +72,7 @@ def careful_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float
 
 
 def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
+    """For many features: each is taken alone, but for the `outsized`."""
     ((total,),), (mean,), (squares,) = likelihood.bent_spread(parameters)
     if not likelihood.has_intercept:
         mean, squares = 0 * mean, squares + total * mean**2
@@ -76,12 +80,17 @@ def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: floa
     bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
     inverses = 1 / np.where(bends > 0, bends, np.inf)
     drifts = mean * inverses
+    if len(large := outsized(squares, _HIDING * ridge)):
+        data = likelihood.bent_data(parameters, large)
+        root = factorise(data, data.scatter(), ridge).inverse
 
     def solve(forces: np.ndarray) -> np.ndarray:
         step = np.empty(forces.shape)
         np.multiply(forces[:, :-1], inverses, out=step[:, :-1])
         for own, pull in zip(step, forces[:, -1], strict=True):
             add_scaled(own[:-1], -pull, drifts)
+        if len(large):
+            step[:, large] = (forces[:, large] - forces[:, -1:] * mean[large]) @ root @ root.T
         step[:, -1] = forces[:, -1] / total - step[:, :-1] @ mean
         return step
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core import simd
 from .._core.blocks import map_blocks, split, sum_blocks
+from .._core.inputs import largest_magnitude
 from .._core.jit import generic, kernel
 from .._core.memory import frozen
 from .._core.rows import (
@@ -20,9 +21,12 @@ from .._core.rows import (
     as_dense,
     entry,
     entry_range,
+    less_means,
     row_width,
     row_window,
+    stored_values,
     take,
+    take_columns,
     typical_row,
     windows,
 )
@@ -60,6 +64,8 @@ from .._linalg.turned import (
 # Far above the true nanoseconds for a class, so that the steps of `bends` stay in the cache.
 _BENT_COST = 1000
 _FEW_CLASSES = 4
+# Sparse values beyond this size may have a mean that costs the scores their digits.
+_FAR = 1e5
 
 
 @generic
@@ -194,6 +200,8 @@ class Likelihood:
 
     # Whether a pass over a sample costs less than one over all rows.
     repays_samples = True
+    # What has been taken from the columns of sparse rows that have no origin.
+    offsets: Any = 0.0
 
     def __init__(
         self, rows: Rows, codes: np.ndarray, weights: np.ndarray, n_classes: int,
@@ -205,11 +213,17 @@ class Likelihood:
         if origin is None:
             is_shifted = has_intercept and (not is_sparse or is_narrow(rows))
             origin = typical_row(rows, weights) if is_shifted else np.zeros(rows.shape[1])
+            if has_intercept and not is_shifted and largest_magnitude(stored_values(rows)) > _FAR:
+                rows, self.offsets = less_means(rows, weights, typical_row(rows, weights))
         self.origin = origin
         # Only a turned block can take sparse rows less an origin.
         self._is_turned = bool(origin.any()) if is_sparse else n_classes > 2
         self.cost = self._cost_of(rows)
         self._hold(rows, codes, weights)
+
+    def anchor(self) -> np.ndarray:
+        """Return the user's row whose score is the last parameter."""
+        return self.origin + self.offsets
 
     def _cost_of(self, rows: Rows) -> float:
         return scoring_cost(self._model(np.zeros(self.shape)), rows) * 1.5 + 4
@@ -328,9 +342,10 @@ class Likelihood:
         map_blocks(work, self._blocks, self.n_jobs)
         return out
 
-    def bent_data(self, parameters: np.ndarray) -> Data:
-        """Return the rows with their `bends` as weights."""
-        data = data_of(self.rows, self.bends(parameters))
+    def bent_data(self, parameters: np.ndarray, columns: np.ndarray | None = None) -> Data:
+        """Return the rows, or some of their columns, with their `bends` as weights."""
+        rows = self.rows if columns is None else take_columns(self.rows, columns)
+        data = data_of(rows, self.bends(parameters))
         return data._replace(n_jobs=self.n_jobs, is_centred=self.has_intercept)
 
     def bent_spread(self, parameters: np.ndarray) -> Spread:
@@ -396,5 +411,5 @@ def weights_of(
     """Return the `coef_` and `intercept_` of parameters for the `kept` columns."""
     coef = np.zeros((len(parameters), width), likelihood.rows.dtype)
     coef[:, kept] = parameters[:, :-1]
-    intercept = parameters[:, -1] - coef[:, kept] @ likelihood.origin
+    intercept = parameters[:, -1] - coef[:, kept] @ likelihood.anchor()
     return {"coef_": coef, "intercept_": intercept - intercept.mean() * (len(coef) > 1)}

@@ -176,7 +176,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier):
         if weights.shape != shape:
             raise ValueError(f"warm_start needs weights of shape {shape}, not {weights.shape}.")
         weights = weights[:, kept].astype(float)
-        start = np.c_[weights, (offsets + weights @ likelihood.origin) * self.fit_intercept]
+        start = np.c_[weights, (offsets + weights @ likelihood.anchor()) * self.fit_intercept]
         return start - start.mean(axis=0) * (len(start) > 1 and not self._penalties()[0])
 
     @with_callbacks

@@ -51,8 +51,10 @@ class ShardedLikelihood(Likelihood):
     def evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         return self.rows.shards.reduce(Likelihood.evaluate, add_pairs, parameters)
 
-    def bent_data(self, parameters: np.ndarray) -> Data:
-        rows = self.rows.derive(Likelihood.bent_data, parameters)
+    def bent_data(self, parameters: np.ndarray, columns: np.ndarray | None = None) -> Data:
+        rows = self.rows.derive(Likelihood.bent_data, parameters, columns)
+        if columns is not None:
+            rows = rows._replace(shape=(rows.shape[0], len(columns)), typical=rows.typical[columns])
         return ShardedData(rows, EQUAL, 1, already_checked, NO_TARGETS, self.has_intercept)
 
     def bent_spread(self, parameters: np.ndarray) -> Spread:

@@ -16,7 +16,7 @@ from .._core.rows import are_sparse
 from .._core.sharding.shards import add_pairs
 from .._core.solving import cut_off, finish
 from .._core.threads import checkpoint
-from .._linalg.moments import is_narrow
+from .._linalg.moments import is_narrow, is_squat
 from ._history import History
 from ._inverses import Inverse, careful_inverse, clear_inverse, diagonal_inverse
 from ._likelihood import Likelihood
@@ -28,6 +28,8 @@ _PATIENCE = 8
 _ROWS_PER_PARAMETER, _FEWEST_ROWS = 40, 4000
 # From this width, a curvature is worth summing in float32.
 _WIDE = 100
+# From this one, and with few rows for each feature, it costs about a round of steps.
+_COSTLY = 300
 _MOST_STEPS = 25
 # Beyond narrow rows, a matrix costs about a round of steps for each so many features.
 _FEATURES_A_ROUND, _WIDEST = 800, 4096
@@ -78,7 +80,8 @@ class Smooth:
         self._likelihood, self._ridge, self._max_iter = likelihood, ridge, max_iter
         (k, width), self._tol = likelihood.shape, max(tol, 1e-7)
         self._ridges = np.where(np.arange(width) < len(likelihood.origin), ridge, 0.0)
-        self._choose_curvature(is_narrow(likelihood.rows))
+        self._is_narrow = is_narrow(likelihood.rows)
+        self._choose_curvature(self._is_narrow and not (start is None and self._tries_diagonal()))
         self._history, self._reach, self._was_short = History(k * width), 1.0, False
         # At the pace of the last whole round.
         self.n_rounds_left = 0.0
@@ -91,6 +94,19 @@ class Smooth:
             if not self._objective < -totals @ np.log(totals / totals.sum()):
                 self._parameters = likelihood.prior()
                 self._objective, self._forces = self._measure(self._parameters)
+
+    def _tries_diagonal(self) -> bool:
+        """Tell whether a matrix of narrow rows would cost as much as a round of steps without."""
+        rows, (k, width) = self._likelihood.rows, self._likelihood.shape
+        is_costly = width > _COSTLY and is_squat(rows)
+        return is_costly and k == 1 and self._ridge > 1e-10 and isinstance(rows, np.ndarray)
+
+    def _needs_proof(self, enough: float) -> bool:
+        """Tell whether a diagonal that has ended a fit of narrow rows may have missed some gain."""
+        if self._is_formed or not self._is_narrow:
+            return False
+        # No direction bends less than the ridge.
+        return np.square(self._forces[:, self._ridges > 0]).sum() > 1e4 * enough * self._ridge
 
     def _choose_curvature(self, is_formed: bool) -> None:
         """Settle what kind of matrix is formed, if one is, and from how many rows."""
@@ -200,6 +216,9 @@ class Smooth:
             slope = float(np.vdot(direction := self._direction(inverse), self._forces))
             first = first or slope
             enough = self._tol**2 * max(self._objective, 1e-6) * (1 if self._is_exact else 0.1)
+            if slope <= enough and self._needs_proof(enough):
+                self.n_rounds_left = np.inf
+                return False
             if slope <= enough and not self._is_on_plateau(direction):
                 self._has_converged = True
                 self._parameters = self._parameters + direction * self._is_exact

@@ -1,20 +1,28 @@
 """Solving with the identity plus the weighted scatter of rows about their mean."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, svd
+from scipy.linalg import cho_factor, cho_solve, qr
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._core.jit import kernel
-from .._core.rows import Csr, Rows, as_dense, take, to_scipy
+from .._core.rows import Csr, Rows, as_dense, take, take_columns, to_scipy
 from .._core.threads import checkpoint
 from .._linalg.moments import moments
 from .._linalg.products import combine_rows, linear_scores, product_cost
+from .._linalg.spread import outsized
 from .._linalg.triangles import factorise_upper, solve_by
 
 # Products for a direct solution. Sparse rows get fewer, until iteration proves dearer or fails.
 _SMALL, _PRODUCTS_A_NANOSECOND, _CALL_COST = 1e10, 10, 50_000
 # Woodbury's identity loses as many digits as the largest curvature has.
 _STIFFEST = 1e8
+# Under so many features for each row, their own factor costs less than a basis of the rows.
+_NEARLY_SQUARE = 4
+# For each feature, the share of its squares that keeps rounding from making a matrix indefinite.
+_LIFT = 1e-15
 INDEFINITE = "The curvature is not positive definite. Scale X."
 
 
@@ -26,8 +34,7 @@ def fill_curvature(
     for i in range(len(out)):
         for j in range(i + 1):
             out[i, j] = moments[i, j] - moments[-1, i] * mean[j]
-        # Rounding must not make it indefinite.
-        out[i, i] += 1 + 1e-15 * len(out) * peaks[i]
+        out[i, i] += 1 + _LIFT * len(out) * peaks[i]
 
 
 class Formed:
@@ -70,24 +77,49 @@ class Formed:
         return np.array([solve_by(matrix.T, side) for side in sides])
 
 
-def _diagonal(rows: Rows, weights: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    if not isinstance(rows, Csr):
-        return 1 + weights @ (rows - centre) ** 2
-    squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
-    return 1 + np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
+def _solver_of(scaled: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what solves with the identity plus `scaled.T @ scaled`, which is never formed."""
+    upper = np.linalg.qr(np.vstack([scaled, np.eye(scaled.shape[1])]), "r")
+    return partial(cho_solve, (np.asfortranarray(upper), False), check_finite=False)
 
 
-def _solve_through_rows(scaled: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Solve with the identity plus `scaled.T @ scaled`, for few rows."""
+def _rough_solver(
+    rows: Rows, weights: np.ndarray, centre: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what solves with the diagonal, and with the block of the `outsized` columns."""
+    if isinstance(rows, Csr):
+        squares = to_scipy(rows).astype(np.float64).power(2).T @ weights
+        squares = np.maximum(squares - weights.sum() * centre**2, 1e-14 * squares)
+    else:
+        squares = weights @ (rows - centre) ** 2
+    diagonal = 1 + squares
+    if not len(large := outsized(squares, 1e3)):
+        return lambda side: side / diagonal
+    block = _solver_of(
+        (as_dense(take_columns(rows, large)) - centre[large]) * np.sqrt(weights)[:, None]
+    )
+
+    def solve(side: np.ndarray) -> np.ndarray:
+        (found := side / diagonal)[large] = block(side[large])
+        return found
+
+    return solve
+
+
+def _solve_through_rows(scaled: np.ndarray, sides: np.ndarray) -> np.ndarray | None:
+    """Solve with the identity plus `scaled.T @ scaled`, unless its own factor serves better."""
     products = scaled @ scaled.T
     if np.linalg.norm(products, 1) < _STIFFEST:
         factor = cho_factor((products + np.eye(len(scaled))).T, check_finite=False)
         return sides - cho_solve(factor, scaled @ sides.T, check_finite=False).T @ scaled
+    is_formed_well = _LIFT * scaled.shape[1] * products.trace() < 0.1
+    if is_formed_well and scaled.shape[1] < _NEARLY_SQUARE * len(scaled):
+        return None
     # Woodbury's identity would cancel, so the rows' span and the rest are taken apart.
-    _, values, axes = svd(scaled, full_matrices=False, lapack_driver="gesvd")
-    along = sides @ axes.T
-    rest = sides - along @ axes
-    return rest + (along / (1 + values**2) - rest @ axes.T) @ axes
+    axes, upper = qr(scaled.T, mode="economic", check_finite=False)
+    along = sides @ axes
+    rest = sides - along @ axes.T
+    return rest + (_solver_of(upper.T)(along.T).T - rest @ axes) @ axes.T
 
 
 class Implied:
@@ -111,11 +143,13 @@ class Implied:
         fewer, more = sorted(rows.shape)
         if fewer * max(fewer, 200) * more <= self._small:
             self.is_accurate = True
-            if len(weights) > len(centre):
-                (formed := Formed(rows, centre, self._n_jobs)).weigh(weights)
-                return formed.solve(sides, np.zeros(len(centre)))
-            return _solve_through_rows((as_dense(rows) - centre) * np.sqrt(weights)[:, None], sides)
-        diagonal, n_products = _diagonal(rows, weights, centre), 0
+            if len(weights) <= len(centre):
+                scaled = (as_dense(rows) - centre) * np.sqrt(weights)[:, None]
+                if (solved := _solve_through_rows(scaled, sides)) is not None:
+                    return solved
+            (formed := Formed(rows, centre, self._n_jobs)).weigh(weights)
+            return formed.solve(sides, np.zeros(len(centre)))
+        n_products = 0
 
         def times(vector: np.ndarray) -> np.ndarray:
             nonlocal n_products
@@ -126,7 +160,7 @@ class Implied:
 
         shape = len(centre), len(centre)
         matrix = LinearOperator(shape, times, dtype=np.float64)
-        scaling = LinearOperator(shape, lambda vector: vector / diagonal, dtype=np.float64)
+        scaling = LinearOperator(shape, _rough_solver(rows, weights, centre), dtype=np.float64)
         found = [cg(matrix, side, rtol=1e-6, maxiter=1000, M=scaling) for side in sides]
         self.is_accurate = not any(status for _, status in found)
         spent = n_products * (_CALL_COST + 2 * len(weights) * product_cost(rows))

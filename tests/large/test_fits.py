@@ -137,6 +137,7 @@ def test_logistic_regression_with_samples_dependent_columns_and_many_features(ei
         (many / 4, codes > 1, (9_000, 31_000)),
         (TWINS, NOISY > "b", CHUNKS),
         (wide, NOISY, CHUNKS),
+        (sp.hstack([wide, 1e5 * X[:, :1] + X[:, 1:3]], "csr"), NOISY, CHUNKS),
     ]:
         model = linear_model.LogisticRegression(tol=1e-7, C=1e12 if rows is TWINS else 1)
         found = clone(model).fit(da.from_array(rows, (chunks, -1), asarray=False), y)

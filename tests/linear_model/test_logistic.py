@@ -217,3 +217,30 @@ def test_an_l1_fit_goes_on_where_heavy_rows_have_lost_their_curvature(seed, stor
     y = np.digitize(X @ random.normal(size=130) + random.normal(size=400), [-1, 1])
     weights = 10 ** random.uniform(-5, 5, 400)
     assert_optimal(LogisticRegression(l1_ratio=1).fit(store(X), y, weights), X, y, weights, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "store"), [((60, 200), np.array), ((500, 400), np.array), ((500, 400), sp.csr_array)]
+)
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_the_gap_between_a_start_and_an_end_time_is_found(shape, store, l1_ratio):
+    (X, _, _), (start, length, noise) = (
+        data(*shape, 2),
+        np.random.default_rng(1).normal(size=(3, shape[0])),
+    )
+    y, found = 3 * length + start + noise > 0, []
+    # The penalty on what both times share is slight at either size.
+    for spread, offset in ((1e3, 0), (1e6, 1.7e9)):
+        rows = store(np.c_[X, offset + spread * start, offset + spread * start + length])
+        found.append(LogisticRegression(l1_ratio=l1_ratio).fit(rows, y).predict_proba(rows))
+    assert_allclose(*found, atol=0.01)
+
+
+def test_many_large_columns_hide_nothing():
+    random = np.random.default_rng(0)
+    X, (length, noise) = random.normal(size=(900, 320)), random.normal(size=(2, 900))
+    y, sizes = 3 * length + noise > 0, (1e3, 1e6)
+    tables = [np.c_[size * X, size * X[:, 0] + length] for size in sizes]
+    assert_allclose(
+        *(LogisticRegression().fit(own, y).predict_proba(own) for own in tables), atol=0.01
+    )

@@ -166,3 +166,16 @@ def test_passes_that_lead_nowhere_leave_newton_its_steps(store):
     X[:, 0] = random.random(400) * 1e5
     found, expected = (svm.LinearSVC(max_iter=n).fit(store(X), y) for n in (30, 1000))
     assert_allclose(found.decision_function(X), expected.decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(30, 400), (600, 700)])
+def test_a_start_and_an_end_time_among_sparse_columns(shape):
+    random, found = np.random.default_rng(0), []
+    X = random.normal(size=shape) * (random.random(shape) < 0.01)
+    start, length, noise = random.normal(size=(3, len(X)))
+    for spread in (1e3, 1e6):
+        rows = sp.csr_array(np.c_[X, spread * start, spread * start + length])
+        found.append(
+            svm.LinearSVC().fit(rows, 3 * length + start + noise > 0).decision_function(rows)
+        )
+    assert_allclose(*found, atol=0.01)
