@@ -14,6 +14,7 @@ TALL = [
     (2000, 20, "float64"),
 ]
 WIDE = [(300, 20_000, "float64"), (1000, 5000, "float32")]
+TEXTS = [("sms", None, "float64"), ("sms pairs", None, "float64")]
 
 
 def _name(X, data="correlated"):
@@ -32,11 +33,11 @@ def _squares(model, X, y):
     return np.mean((y - X @ np.float64(np.ravel(model.coef_)) - model.intercept_) ** 2)
 
 
-@pytest.mark.parametrize("case", [*TALL, ("diamonds", None, "float64"), *WIDE], ids=str)
+@pytest.mark.parametrize("case", [*TALL, ("diamonds", None, "float64"), *WIDE, *TEXTS], ids=str)
 @pytest.mark.parametrize("name", ["LinearRegression", "Ridge"])
 def test_least_squares(race, only, family, name, case):
     # intelex forms the products of all features, which on wide data takes it many minutes.
-    only("scikit-learn", *["intelex"] * (case not in WIDE))
+    only("scikit-learn", *["intelex"] * (case not in WIDE + TEXTS))
     (X, y, title), model = _regression(case), getattr(family("linear_model"), name)()
 
     def objective(model):

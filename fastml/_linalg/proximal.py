@@ -33,6 +33,8 @@ _SWEEPS = 4
 _MOST_SLIDING = 10**8
 # Moves that keep a weight's sign go beyond the best, which saves sweeps.
 _OVERSHOOT = 1.3
+# Columns that store a smaller share of the rows are never made dense.
+_THIN = 0.05
 
 
 class Penalty(NamedTuple):
@@ -273,7 +275,10 @@ def minimise_on_columns(
     _describe_columns(columns, model)
     lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
     pulls = pulls - lift * bends
-    if len(large := outsized(squares, 1e5 * penalty.l2.max(initial=0))):
+    large = outsized(squares, penalty.l2.max(initial=0))
+    if isinstance(columns, Csr):
+        large = large[np.diff(columns.indptr)[large] > _THIN * len(bends)]
+    if len(large):
         lines = as_dense(take(columns, large)) - means[large, None]
         matrix = (lines * bends) @ lines.T
     for _ in range(_MOST_ROUNDS):

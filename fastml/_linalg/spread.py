@@ -11,7 +11,9 @@ from .._core.memory import frozen
 from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .turned import EVERY
 
-_MOST_OUTSIZED, _DWARFING = 32, 1e4
+_MOST_OUTSIZED, _DWARFING = 128, 1e4
+# Among so few columns, the outsized may be most.
+_FEW_COLUMNS = 32
 
 
 @generic
@@ -92,13 +94,15 @@ class Spread(NamedTuple):
         return Spread(totals, means, squares)
 
 
-def outsized(squares: np.ndarray, least: float = 0.0) -> np.ndarray:
-    """Return the few columns whose squares are over `least` and dwarf most others', if two do.
+def outsized(squares: np.ndarray, ridge: float) -> np.ndarray:
+    """Return the few columns whose squares dwarf the `ridge` and most others', if two do.
 
     Such columns, as of a start and an end time, can differ by a vanishing share of their size.
     Methods that take each column alone never see that difference, and stop without it.
     """
-    if len(squares) > _MOST_OUTSIZED and squares.max() > least:
+    # No direction bends less than the ridge, so smaller columns can hide little.
+    least = 10 * _DWARFING * ridge
+    if len(squares) > _FEW_COLUMNS and squares.max() > least:
         least = max(_DWARFING * np.median(squares[squares > 0]), least)
     found = np.flatnonzero(squares > least)
     found = np.sort(found[squares[found].argsort()[-_MOST_OUTSIZED:]])

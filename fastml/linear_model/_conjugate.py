@@ -107,7 +107,8 @@ class Conjugate:
         if ridge > _FIRM * row_squares:
             self._scales, self._slack = 1 / (squares + (ridge + _EVENING_ROWS * row_squares)), 10
         else:
-            self._scales, self._slack = np.full(width, 1 / (squares.max() or 1)), 1
+            self._scales, self._slack = np.full(width, 1 / (squares.max() + ridge or 1)), 1
+        self._rounding = 1e-30 * (squares @ self._scales)
         # Each block has its own sums, which should not outnumber its entries.
         blocks = split(n_rows, cost, at_least=int(4 * width / row_width(rows)))
         self._blocks = [list(windows(rows, part, cost)) for part in blocks]
@@ -117,7 +118,8 @@ class Conjugate:
         roots, ridge, width = self._roots, self._ridge, len(self._mean)
         forces = np.zeros((len(self._blocks), width))
         own = _ByColumn(np.zeros(width), np.zeros(width), forces, self._scales, self._mean)
-        residuals, image, numbers = goals.copy(), np.zeros(len(goals)), range(len(self._blocks))
+        unit = np.abs(goals).max() or 1
+        residuals, image, numbers = goals / unit, np.zeros(len(goals)), range(len(self._blocks))
 
         def project(k: int) -> float:
             checkpoint()
@@ -133,15 +135,17 @@ class Conjugate:
                 for step, rows in self._blocks[k]
             ]
 
-        share, whole = max(tol * self._slack, 1e-14) ** 2, goals @ goals
-        length, slope = 0.0, np.inf
+        share, whole = max(tol * self._slack, 1e-14) ** 2, residuals @ residuals
+        length, slope, first = 0.0, np.inf, 0.0
         for n_iter in range(most + 1):
             sums = chain(*map_blocks(pull, numbers, self._n_jobs))
             pulls, errors = map(math.fsum, zip(*sums, strict=True))
             before, (slope, squares) = slope, _move(own, length, pulls, ridge)
-            errors += ridge * squares
-            if slope <= share * errors or errors <= share * whole or n_iter == most:
+            errors, first = errors + ridge * squares, first or slope
+            # Under a great ridge there is little to gain, but the weights still want their digits.
+            enough = max(share * min(errors, 100 * first), self._rounding * errors)
+            if slope <= enough or errors <= share * whole or n_iter == most:
                 break
             shift, squares = _turn(own, slope / before)
             length = slope / (sum(map_blocks(project, numbers, self._n_jobs)) + ridge * squares)
-        return own.weights, n_iter
+        return own.weights * unit, n_iter

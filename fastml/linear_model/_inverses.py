@@ -5,15 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .._linalg.factor import factorise
+from .._linalg.factor import Data, factorise
 from .._linalg.spread import outsized
 from .._linalg.triangles import scaled_cholesky, solve_by
 from ._likelihood import Likelihood
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 _FEW_SIDES = 3
-# No direction bends less than the ridge, so columns under so many times that can hide little.
-_HIDING = 1e5
 
 
 def add_scaled(total: np.ndarray, factor: float, term: np.ndarray) -> None:
@@ -71,6 +69,16 @@ def careful_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float
     return solve
 
 
+def _whitener(data: Data, ridge: float) -> np.ndarray:
+    """Return R with R R' the inverse of the scatter plus the ridge, but for float32's rounding."""
+    if data.rows.dtype != np.float32:
+        return factorise(data, data.scatter(), ridge).inverse
+    # Without a ridge, directions that have only rounding are left out.
+    root = factorise(data, data.scatter(), 0.0).inverse
+    _, values, axes = np.linalg.svd(root, full_matrices=False)
+    return root @ axes.T / np.sqrt(1 + ridge * values**2)
+
+
 def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: float) -> Inverse:
     """For many features: each is taken alone, but for the `outsized`."""
     ((total,),), (mean,), (squares,) = likelihood.bent_spread(parameters)
@@ -80,9 +88,8 @@ def diagonal_inverse(likelihood: Likelihood, parameters: np.ndarray, ridge: floa
     bends, mean = 0.3 * squares + ridge, mean - likelihood.origin
     inverses = 1 / np.where(bends > 0, bends, np.inf)
     drifts = mean * inverses
-    if len(large := outsized(squares, _HIDING * ridge)):
-        data = likelihood.bent_data(parameters, large)
-        root = factorise(data, data.scatter(), ridge).inverse
+    if len(large := outsized(squares, ridge)):
+        root = _whitener(likelihood.bent_data(parameters, large), ridge)
 
     def solve(forces: np.ndarray) -> np.ndarray:
         step = np.empty(forces.shape)

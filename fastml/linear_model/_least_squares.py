@@ -178,7 +178,10 @@ def _are_few(rows: Csr) -> bool:
 def _on_a_copy(data: Data, columns: Columns, ridge: float) -> Fit:
     """Solve by QR with the largest columns first, which spares the small (Cox and Higham, 1998)."""
     matrix, width = columns.matrix.copy(), data.rows.shape[1]
-    sizes = np.sqrt(columns.squares[:width])
+    sizes, unit = np.sqrt(columns.squares[:width]), columns.roots / np.linalg.norm(columns.roots)
+    if data.is_centred:
+        # The rounding of the means would pass for one more direction.
+        matrix -= unit[:, None] * (unit @ matrix)
     left, values, _ = np.linalg.svd(matrix / np.where(sizes > 0, sizes, 1), full_matrices=False)
     span = left[:, values > 2e-15 * len(values) ** 0.5 * values[0]].T
     lines = np.vstack([(span @ matrix).T, ridge**0.5 * np.eye(len(span))])

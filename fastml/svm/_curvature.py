@@ -93,7 +93,7 @@ def _rough_solver(
     else:
         squares = weights @ (rows - centre) ** 2
     diagonal = 1 + squares
-    if not len(large := outsized(squares, 1e3)):
+    if not len(large := outsized(squares, 1.0)):
         return lambda side: side / diagonal
     block = _solver_of(
         (as_dense(take_columns(rows, large)) - centre[large]) * np.sqrt(weights)[:, None]

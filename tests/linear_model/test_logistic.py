@@ -244,3 +244,9 @@ def test_many_large_columns_hide_nothing():
     assert_allclose(
         *(LogisticRegression().fit(own, y).predict_proba(own) for own in tables), atol=0.01
     )
+
+
+def test_the_rounding_of_a_float32_total_is_not_fitted():
+    (X, y, _), parts = data(500, 400, 2), np.random.default_rng(1).uniform(0, 3e7, (500, 2))
+    model = LogisticRegression().fit(sp.csr_array(np.c_[X, parts, parts.sum(1)].astype("f4")), y)
+    assert np.abs(model.coef_[0, -3:]).max() < 1e-6

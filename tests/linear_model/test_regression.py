@@ -405,3 +405,19 @@ def test_a_sparse_lasso_with_a_start_and_an_end_time(spread):
     X, y = np.c_[X, 1.7e9 + spread * start, 1.7e9 + spread * start + length], y + start + length
     found, dense = (Lasso(0.003).fit(store(X), y) for store in (sp.csr_array, np.array))
     assert_allclose(found.predict(X), dense.predict(X), atol=5e-3)
+
+
+@pytest.mark.parametrize(("alpha", "unit"), [(1e12, 1), (1, 1e-170)])
+def test_tiny_sparse_ridge_weights_keep_their_digits(alpha, unit):
+    X, Y, _ = data("wide")
+    found = Ridge(alpha).fit(sp.csr_array(X), unit * Y).coef_ / unit
+    expected = Ridge(alpha).fit(X, Y).coef_
+    assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_wide_rows_add_no_rank(seed):
+    half = sp.random_array((150, 1500), density=0.005, rng=seed).toarray()
+    X, y = np.vstack([half, half]), np.random.default_rng(seed).normal(size=300)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), 1e-10)[0]
+    assert_allclose(LinearRegression().fit(X, y).coef_, expected, atol=1e-8)
