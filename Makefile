@@ -7,6 +7,8 @@ WIDTH = $(shell .venv-test/bin/python -c \
 CPU_16 := NUMBA_CPU_NAME=generic
 CPU_32 := NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma
 TESTS := -m pytest -q -n auto --dist worksteal
+# The idle threads of one test process would spin on the other's core.
+QUIET := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 # Only the modules that are used get compiled, and each of them once.
 INSTALL := -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
@@ -23,7 +25,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python -m fastml demo
 
 test: .venv-test/installed
-	.venv-test/bin/python $(TESTS)
+	$(QUIET) .venv-test/bin/python $(TESTS)
 
 # A wheel with every index checked, which is quick to compile, from the sdist of the tracked files.
 build/wheel/built: $(BUILD_INPUTS) $(shell find fastml -name '*.py') \
@@ -41,7 +43,7 @@ test-bounds: .venv-test/installed build/wheel/built
 	.venv-test/bin/python $(INSTALL) --no-deps --target build/bounds build/wheel/*.whl
 	cp -r tests pyproject.toml build/bounds
 	cd build/bounds && NUMBA_BOUNDSCHECK=1 $(CPU_$(WIDTH)) FASTML_TEST_WIDTH=$(WIDTH) \
-		../../.venv-test/bin/python $(TESTS) -m kernel
+		$(QUIET) ../../.venv-test/bin/python $(TESTS) -m kernel
 
 # The demo on that wheel, with only its own dependencies, outside the checkout.
 test-package: build/wheel/built

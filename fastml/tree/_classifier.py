@@ -136,10 +136,11 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         -------
         labels : ndarray of shape (n_samples,) or (n_samples, n_outputs)
         """
-        grove, query = checked_tree(self)._grove, self._read_rows(X)
-        if self.n_outputs_ > 1 or query.rows.shape[0] < len(grove.values):
-            shares = shares_by_output(self._sums(grove, query), self.classes_)
-            return likeliest(shares, self.classes_)
+        grove = checked_tree(self)._grove
+        if self.n_outputs_ > 1 or type(self).predict_proba != DecisionTreeClassifier.predict_proba:
+            return likeliest(self.predict_proba(X), self.classes_)
+        if (query := self._read_rows(X)).rows.shape[0] < len(grove.values):
+            return likeliest(self._sums(grove, query), self.classes_)
         # There are fewer leaves to choose a class for than rows.
         choices = with_values(grove, grove.values.argmax(axis=1)[:, None])
         return self.classes_[self._sums(choices, query)[:, 0].astype(np.intp)]

@@ -49,9 +49,10 @@ def test_small_baskets_against_brute_force(target, seed):
 @pytest.mark.parametrize("min_count", [1, 3])
 def test_bitsets_and_occurrence_lists_against_brute_force(target, n_baskets, n_items, min_count):
     baskets = drawn(n_baskets, n_items, n_items)
+    whole = naive.itemsets(baskets, min_count, target)
     for max_len in (None, 2):
         found = apriori(baskets, min_count=min_count, target=target, max_len=max_len)
-        expected = naive.itemsets(baskets, min_count, target, max_len)
+        expected = {s: n for s, n in whole.items() if len(s) <= (max_len or len(s))}
         assert (len(found), dict(found)) == (len(expected), expected)
 
 
