@@ -275,7 +275,7 @@ def minimise_on_columns(
     _describe_columns(columns, model)
     lift, before, first = pulls.sum() / total if total else 0.0, weights.copy(), 0.0
     pulls = pulls - lift * bends
-    large = outsized(squares, penalty.l2.max(initial=0))
+    large = outsized(squares, penalty.l2.max(initial=0), bends.sum())
     if isinstance(columns, Csr):
         large = large[np.diff(columns.indptr)[large] > _THIN * len(bends)]
     if len(large):

@@ -12,7 +12,6 @@ from .._core.rows import Csr, Rows, entry, entry_range, row_width, windows
 from .turned import EVERY
 
 _MOST_OUTSIZED, _DWARFING = 128, 1e4
-# Among so few columns, the outsized may be most.
 _FEW_COLUMNS = 32
 
 
@@ -94,7 +93,7 @@ class Spread(NamedTuple):
         return Spread(totals, means, squares)
 
 
-def outsized(squares: np.ndarray, ridge: float) -> np.ndarray:
+def outsized(squares: np.ndarray, ridge: float, weight: float = np.inf) -> np.ndarray:
     """Return the few columns whose squares dwarf the `ridge` and most others', if two do.
 
     Such columns, as of a start and an end time, can differ by a vanishing share of their size.
@@ -102,8 +101,11 @@ def outsized(squares: np.ndarray, ridge: float) -> np.ndarray:
     """
     # No direction bends less than the ridge, so smaller columns can hide little.
     least = 10 * _DWARFING * ridge
-    if len(squares) > _FEW_COLUMNS and squares.max() > least:
-        least = max(_DWARFING * np.median(squares[squares > 0]), least)
+    if squares.max(initial=0) > least:
+        sizes = squares[squares > 0]
+        # Of few columns all may be outsized, so one of size 1 over the rows' `weight` joins them.
+        usual = np.median(sizes) if len(sizes) > _FEW_COLUMNS else min(sizes.min(), weight)
+        least = max(_DWARFING * usual, least)
     found = np.flatnonzero(squares > least)
     found = np.sort(found[squares[found].argsort()[-_MOST_OUTSIZED:]])
     return found if len(found) > 1 else found[:0]

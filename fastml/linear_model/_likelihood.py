@@ -200,6 +200,8 @@ class Likelihood:
 
     # Whether a pass over a sample costs less than one over all rows.
     repays_samples = True
+    # Whether the curvature at the start serves to the end.
+    is_nearly_quadratic = False
     # What has been taken from the columns of sparse rows that have no origin.
     offsets: Any = 0.0
 

@@ -98,7 +98,7 @@ class Smooth:
     def _tries_diagonal(self) -> bool:
         """Tell whether a matrix of narrow rows would cost as much as a round of steps without."""
         rows, (k, width) = self._likelihood.rows, self._likelihood.shape
-        is_costly = width > _COSTLY and is_squat(rows)
+        is_costly = width > _COSTLY and is_squat(rows) and not self._likelihood.is_nearly_quadratic
         return is_costly and k == 1 and self._ridge > 1e-10 and isinstance(rows, np.ndarray)
 
     def _needs_proof(self, enough: float) -> bool:

@@ -161,6 +161,8 @@ def _pull_means(
 class TweedieLikelihood(Likelihood):
     """Its `codes` are the targets, which should be about 1 in size."""
 
+    is_nearly_quadratic = True
+
     def __init__(
         self, rule: Tweedie, rows: Rows, y: np.ndarray, weights: np.ndarray, has_intercept: bool,
         n_jobs: int | None,
