@@ -20,7 +20,7 @@ from .._core.parameters import (
 from .._core.progress import Progress
 from .._core.solving import solve_all
 from .._linalg.factor import Data, is_sound
-from .._linalg.moments import is_narrow
+from .._linalg.moments import suits_moments
 from .._linalg.proximal import Penalty
 from .._linalg.sharded import ShardedData
 from .._linalg.wide import Columns
@@ -146,7 +146,7 @@ class ElasticNet(CallbackSupportMixin, Regression):
             }
 
         with serial_blas():
-            if isinstance(data, ShardedData) or is_narrow(data.rows):
+            if isinstance(data, ShardedData) or suits_moments(data.rows):
                 scatter = data.first_scatter()
                 if scatter.dtype == np.float32 and not is_sound(
                     scatter, schema.width, l2 * total, 1e-5
