@@ -1,6 +1,6 @@
 """Least squares on sparse data with many features, by iteration.
 
-Columns of unlike sizes, or far from 0, take LSQR (Paige and Saunders, 1982) in better units.
+Columns of unlike sizes, or far from 0, take LSQR (Paige and Saunders, 1982).
 """
 
 import warnings

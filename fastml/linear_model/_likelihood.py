@@ -213,9 +213,14 @@ class Likelihood:
         self.shape = 1 if n_classes == 2 else n_classes, rows.shape[1] + 1
         self._is_sparse = is_sparse = isinstance(rows, Csr)
         if origin is None:
-            is_shifted = has_intercept and (not is_sparse or is_narrow(rows))
-            origin = typical_row(rows, weights) if is_shifted else np.zeros(rows.shape[1])
-            if has_intercept and not is_shifted and largest_magnitude(stored_values(rows)) > _FAR:
+            origin = np.zeros(rows.shape[1])
+            # Several classes repay turning narrow sparse rows, and one line of scores does not.
+            if has_intercept and (not is_sparse or (n_classes > 2 and is_narrow(rows))):
+                origin = typical_row(rows, weights)
+            elif has_intercept and (
+                is_narrow(rows) or largest_magnitude(stored_values(rows)) > _FAR
+            ):
+                # Only a column that every row stores can lie far from 0 beside its spread.
                 rows, self.offsets = less_means(rows, weights, typical_row(rows, weights))
         self.origin = origin
         # Only a turned block can take sparse rows less an origin.
